@@ -1,0 +1,1 @@
+"""Case files: JSON Lines, CSV, TSV, xlsx and Parquet."""

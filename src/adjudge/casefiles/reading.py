@@ -1,0 +1,132 @@
+"""Reads a case file's rows as states and labels."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from adjudge.casefiles import tables
+from adjudge.content import is_blank, parse_json, suggest
+from adjudge.errors import InvalidInput
+
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass
+class Row:
+    line: int
+    id: Any = None
+    state: Any = None
+    labels: dict[str, Any] = field(default_factory=dict)
+    slice: Any = None
+    cells: dict[str, Any] = field(default_factory=dict)  # as the file has them
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a decision calls things, so that a header in another letter case still matches."""
+
+    questions: Collection[str] = ()
+    fields: Collection[str] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def name(self, header: str) -> str:
+        renamed = {old.strip().casefold(): new for old, new in self.renamed.items()}
+        header = renamed.get(header.casefold(), header)
+        known = ["id", "slice", *self.questions, *self.fields]
+        alike = (name for name in known if _loose(name) == _loose(header))
+        return header if header in known else next(alike, header)
+
+
+def _loose(name: str) -> str:
+    return name.casefold().replace(" ", "_")
+
+
+def read_cases(path: Path, columns: Columns) -> Iterator[Row]:
+    """A bad row comes with its `error`. A file that cannot be read raises InvalidInput."""
+    try:
+        if path.suffix.lower() in _JSON_LINES:
+            yield from _json_rows(path, columns)
+        elif path.suffix.lower() in tables.SUFFIXES:
+            yield from _table_rows(path, columns)
+        else:
+            kinds = ", ".join((_JSON_LINES[0], *tables.SUFFIXES))
+            raise InvalidInput(f"{path}: a case file's name ends in one of {kinds}.")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8. Save it as UTF-8 (CSV UTF-8 in Excel).") from None
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _json_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    with path.open(encoding="utf-8-sig") as file:
+        for line, text in enumerate(file, 1):
+            if line == 1 and text.lstrip().startswith("["):
+                raise InvalidInput(f"{path} is a JSON array; put one object on each line instead.")
+            try:
+                if text.strip():
+                    yield _json_row(line, parse_json(text), columns)
+            except InvalidInput as error:
+                yield Row(line, error=str(error))
+
+
+def _json_row(line: int, record: Any, columns: Columns) -> Row:
+    if not isinstance(record, dict):
+        raise InvalidInput('A line must be an object, such as {"id": "1", "state": "text"}.')
+    state_key = next((key for key in ("state", "input") if key in record), None)
+    if state_key is None:
+        return _flat_row(line, {columns.name(k): v for k, v in record.items()}, record, columns)
+    expected = record.get("expected") or {}
+    if not isinstance(expected, dict):
+        raise InvalidInput("`expected` must map each question to its answer.")
+    # Beside `state`, a rule's field would be passed over, and the rule with it.
+    if stray := next((key for key in record if key in columns.fields and key not in _OWN), None):
+        raise InvalidInput(f"{stray!r} belongs inside `{state_key}`.")
+    labels = {columns.name(k): label for k, label in expected.items() if not is_blank(label)}
+    case_id = record.get("id", record.get("case_id"))
+    cells = {"id": case_id, "state": record[state_key]}
+    return Row(line, case_id, record[state_key], labels, record.get("slice"), cells)
+
+
+_OWN = ("id", "case_id", "state", "input", "expected", "slice")
+
+
+def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    table = tables.read_table(path)
+    headers = [each.casefold() for each in table.header]
+    for old in columns.renamed:
+        if old.strip().casefold() not in headers:
+            raise InvalidInput(f"{path} has no column {old!r}. {suggest(old, table.header)}")
+    names = [columns.name(each) for each in table.header]
+    if repeated := next((name for name in names if name and names.count(name) > 1), None):
+        raise InvalidInput(f"{path}: two columns stand for {repeated!r}.")
+    as_typed = {"id", "slice", *columns.questions}
+    for line, cells in table.rows:
+        cells += [None] * (len(names) - len(cells))
+        record = {
+            name: cell if name in as_typed else table.value(cell)
+            for name, cell in zip(names, cells, strict=False)
+            if name
+        }
+        given = {name: cell for name, cell in zip(table.header, cells, strict=False) if name}
+        row = _flat_row(line, record, given, columns)
+        if not all(map(is_blank, cells[len(names) :])):
+            row.error = "The row has more cells than the header: quote text that holds a separator."
+        yield row
+
+
+def _flat_row(line: int, record: dict[str, Any], given: dict[str, Any], columns: Columns) -> Row:
+    case_id, part = (_trimmed(record.pop(name, None)) for name in ("id", "slice"))
+    labels = {name: _trimmed(record.pop(name, None)) for name in columns.questions}
+    state: Any = {name: value for name, value in record.items() if not is_blank(value)}
+    if len(record) == 1 and not record.keys() <= set(columns.fields):
+        state = next((v if isinstance(v, dict | list) else str(v) for v in state.values()), "")
+    labels = {name: label for name, label in labels.items() if label is not None}
+    return Row(line, case_id, state, labels, part, given)
+
+
+def _trimmed(cell: Any) -> Any:
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell.strip() or None if isinstance(cell, str) else cell

@@ -1,0 +1,48 @@
+"""The `adjudge` command. Commands import what they need when they run, so `--help` is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from adjudge import __version__
+from adjudge.cli import deciding, doctor, ledger, project
+from adjudge.cli.output import say
+from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (project.init, project.serve, deciding.ask, deciding.decide, doctor.doctor):
+    app.command()(command)
+app.add_typer(ledger.app, name="ledger")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A self-hosted decision service: typed questions in, recorded verdicts out."""
+
+
+def run() -> None:
+    log = logging.getLogger("adjudge")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="adjudge")
+    except AdjudgeError as error:
+        say(f"Error: {error}", aside=True)
+        sys.exit(2 if isinstance(error, InvalidInput | ConfigError) else 1)

@@ -1,0 +1,99 @@
+"""`ask` and `decide`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adjudge.cli.output import AsJson, Dir, Renames, say, say_bars, say_json, say_table
+from adjudge.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from adjudge.records import Verdict
+
+_TEXT_HELP = "Text, a JSON object, or - for standard input."
+
+
+def ask(
+    text: Annotated[str, typer.Argument(help=_TEXT_HELP)],
+    options: Annotated[str | None, typer.Option(metavar="A,B,C", help="Choose one.")] = None,
+    yes_no: Annotated[str | None, typer.Option(metavar="QUESTION", help="Ask yes or no.")] = None,
+    levels: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Score it.")] = None,
+    question: Annotated[str | None, typer.Option(help="What the options or levels answer.")] = None,
+    model: Annotated[str, typer.Option(help="A model's name in adjudge.yaml.")] = "jev-latest",
+    folder: Dir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask one question about a text. Needs no project files."""
+    from adjudge.service import Adjudge
+
+    asked: dict[str, Any]
+    if sum(each is not None for each in (options, yes_no, levels)) != 1:
+        raise InvalidInput("Give one of --options, --yes-no and --levels.")
+    if options is not None:
+        asked = {"type": "choice", "criteria": dict.fromkeys(_split(options))}
+    elif levels is not None:
+        asked = {"type": "score", "criteria": _split(levels)}
+    else:
+        asked = {"type": "noul"}
+    asked["instructions"] = yes_no or question
+    with Adjudge(folder) as judge:
+        answer = judge.ask(_state(text), {"question": asked}, model=model)["question"]
+    if as_json:
+        return say_json(answer)
+    names = answer.legend if answer.type == "score" else {}
+    say(names.get(answer.top, answer.top))
+    say_bars({names.get(name, name): p for name, p in answer.distribution.items()})
+
+
+def decide(
+    name: Annotated[str, typer.Argument(help="The decision.")],
+    text: Annotated[str | None, typer.Argument(help=_TEXT_HELP)] = None,
+    case_id: Annotated[str | None, typer.Option(help="Makes repeating the call safe.")] = None,
+    source: Annotated[Path | None, typer.Option("--input", help="A case file.")] = None,
+    output: Annotated[Path | None, typer.Option(help="A .jsonl, .csv or .tsv to write.")] = None,
+    queue: Annotated[bool, typer.Option("--queue", help="Queue a file's open cases.")] = False,
+    renames: Renames = None,
+    folder: Dir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Decide one case, or every row of a file."""
+    from adjudge.service import Adjudge
+
+    if text is not None and not source and not output:
+        with Adjudge(folder) as judge:
+            verdict = judge.decide(name, _state(text), case_id=case_id)
+        return say_json(verdict) if as_json else say_verdict(verdict)
+    if text is not None or not source or not output:
+        raise InvalidInput("Give either TEXT, or both --input and --output.")
+    from adjudge.cli.files import decide_file
+
+    with Adjudge(folder) as judge:
+        counts = decide_file(judge, name, source, output, renames or [], queue=queue)
+    if as_json:
+        say_json(counts)
+    else:
+        say(", ".join(f"{count:,} {kind}" for kind, count in counts.items()) + f": {output}")
+    if counts["refused"]:
+        raise typer.Exit(2)
+
+
+def say_verdict(verdict: "Verdict") -> None:
+    shown = ("outcome", "accepted", "chosen", "reason", "model", "id")
+    say_table((name, getattr(verdict, name)) for name in shown)
+    say_bars(verdict.scores)
+
+
+def _split(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _state(text: str) -> Any:
+    from adjudge.content import parse_json
+
+    if text == "-":
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()
+    # A broken object is refused: read as text, it would slip past the rules on its fields.
+    return parse_json(text) if re.match(r"""\s*\{\s*["'}]""", text) else text

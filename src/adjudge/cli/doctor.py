@@ -1,0 +1,86 @@
+"""`doctor`: checks a project's set-up, without changing or downloading anything."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from adjudge.cli.output import AsJson, Dir, say, say_json
+from adjudge.errors import AdjudgeError, LedgerError
+
+if TYPE_CHECKING:
+    from adjudge.models.local import LocalModel
+    from adjudge.project import Project
+
+
+def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
+    """Check the settings, decisions, ledger and models."""
+    checks = list(_checks(folder))
+    healthy = all(check["ok"] for check in checks)
+    if as_json:
+        say_json({"ok": healthy, "checks": checks})
+    else:
+        for check in checks:
+            say(f"{'ok  ' if check['ok'] else 'FAIL'}  {check['name']}: {check['detail']}")
+    if not healthy:
+        raise typer.Exit(1)
+
+
+def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
+    from adjudge.models.registry import Registry
+    from adjudge.project import Project
+
+    yield (first := _check("project", lambda: str(Project(folder).folder)))
+    if not first["ok"]:
+        return
+    project = Project(folder)
+    for name in project.decision_names():
+        yield _check(f"decision {name}", partial(_decision, project, name))
+    yield _check("ledger", partial(_ledger, project))
+    for name, model in Registry(project.settings.models).local.items():
+        yield _check(f"model {name}", partial(_model, model))
+
+
+def _check(name: str, describe: Callable[[], str]) -> dict[str, Any]:
+    try:
+        return {"name": name, "ok": True, "detail": describe()}
+    except AdjudgeError as error:
+        return {"name": name, "ok": False, "detail": str(error)}
+
+
+def _decision(project: "Project", name: str) -> str:
+    decision = project.decision(name)
+    return f"version {decision.version}, owned by {decision.owner}"
+
+
+def _ledger(project: "Project") -> str:
+    from adjudge.ledger.database import Database
+
+    if not (project.folder / ".adjudge" / "ledger.db").exists():
+        return "none yet; the first verdict creates it"
+    path = project.private / "ledger.db"
+    database = Database(path)
+    try:
+        with database.writing():
+            pass
+        with database.reading() as connection:
+            found = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
+    finally:
+        database.close()
+    if found != "ok":
+        raise LedgerError(f"{path} is damaged ({found}). Restore it from a backup.")
+    return f"{path} is sound and writable"
+
+
+def _model(model: "LocalModel") -> str:
+    from adjudge.models.base import Query
+    from adjudge.models.engine.files import find_cached
+    from adjudge.questions import Choice
+
+    for source in (model.settings.model, model.settings.embedder):
+        if not find_cached(source):
+            return f"{source} is not downloaded yet; `serve` or the first question fetches it"
+    model.answer([Query("A test.", {"test": Choice(criteria={"one": None, "two": None})})])
+    return f"answers, as {model.version()}"

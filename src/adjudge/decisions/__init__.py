@@ -1,0 +1,1 @@
+"""Decisions: their files, their rules, and the pipeline that every verdict takes."""

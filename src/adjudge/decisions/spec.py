@@ -1,0 +1,148 @@
+"""A decision, as its owner writes it in `decisions/NAME.yaml`."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from adjudge.content import digest, suggest
+from adjudge.decisions.rules import Rule
+from adjudge.errors import Misplaced
+from adjudge.questions import Choice, Noul, Question, Score
+from adjudge.records import RESERVED, Name, Strict, is_reserved
+
+Rate = Annotated[float, Field(gt=0, lt=1)]
+Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Accept(Strict):
+    max_error: Rate | None = None
+    max_miss: dict[Name, Rate] = Field(default_factory=dict)
+    max_disagreement: Rate | None = None
+    min_probability: float | None = Field(None, ge=0, le=1)
+    advisory: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_word(cls, value: Any) -> Any:
+        return {value: True} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        ways = [self.max_error, self.max_disagreement, self.min_probability, self.advisory or None]
+        if sum(way is not None for way in ways) != 1:
+            raise ValueError("give one of max_error, max_disagreement, min_probability or advisory")
+        if self.max_miss and not self.max_error:
+            raise ValueError("max_miss goes with max_error")
+        return self
+
+
+class OwnedChoice(Choice):
+    """In a decision, options can be a plain list of names, or come with each case."""
+
+    criteria_from: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _other_forms(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        criteria = value.get("criteria")
+        if value.get("criteria_from") and criteria is None:
+            return value | {"criteria": {"": None}}
+        if value.get("criteria_from") and criteria != {"": None}:
+            raise ValueError("give criteria or criteria_from, not both")
+        if isinstance(criteria, list) and all(isinstance(each, str) for each in criteria):
+            return value | {"criteria": dict.fromkeys(criteria)}
+        return value
+
+
+class Decision(Strict):
+    owner: Name
+    description: str | None = None
+    requires: Names = Field(default_factory=list)
+    state: Annotated[Names, Field(min_length=1)] | None = None
+    questions: dict[Name, Annotated[Noul | OwnedChoice | Score, Field(discriminator="type")]] = (
+        Field(min_length=1)
+    )
+    rules: list[Rule] = Field(default_factory=list)
+    outcome: Name | None = None
+    models: Annotated[Names, Field(min_length=1)] | None = None
+    accept: Accept = Accept(max_error=0.05)
+    audit_rate: float = Field(0.02, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _fits_together(self, info: ValidationInfo) -> Self:
+        if self.outcome is None and len(self.questions) > 1:
+            raise Misplaced("with several questions, `outcome` must name one", "questions")
+        if self.outcome is not None and self.outcome not in self.questions:
+            hint = suggest(self.outcome, self.questions)
+            raise Misplaced(f"there is no question {self.outcome!r}. {hint}", "outcome")
+        for index, rule in enumerate(self.rules):
+            try:
+                rule.check(self.questions, set(self.options_from))
+            except ValueError as error:
+                raise Misplaced(str(error), "rules", index, "when") from None
+        for outcome in self.accept.max_miss.keys() - set(self.outcomes):
+            hint = suggest(outcome, self.outcomes)
+            raise Misplaced(f"{outcome!r} is not an outcome. {hint}", "accept", "max_miss", outcome)
+        known = (info.context or {}).get("models") or self.models or []
+        for name in self.models or ():
+            if name not in known:
+                raise Misplaced(f"there is no model {name!r}. {suggest(name, known)}", "models")
+        return self
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """What the owner wrote, without comments, layout or defaults."""
+        written = self.model_dump(mode="json", exclude_defaults=True)
+        for name, question in self.questions.items():
+            written["questions"][name] = {"type": question.type, **written["questions"][name]}
+        return written
+
+    @cached_property
+    def version(self) -> str:
+        return digest(self.definition)
+
+    @property
+    def outcome_question(self) -> str:
+        return self.outcome or next(iter(self.questions))
+
+    @cached_property
+    def options_from(self) -> dict[str, str]:
+        """The field that holds the options, for each question that gets them per case."""
+        return {
+            name: question.criteria_from
+            for name, question in self.questions.items()
+            if isinstance(question, OwnedChoice) and question.criteria_from
+        }
+
+    @cached_property
+    def fields(self) -> set[str]:
+        """The state's top-level fields that this decision names anywhere."""
+        wording = " ".join(question.model_dump_json() for question in self.questions.values())
+        paths = [*self.requires, *(self.state or ()), *self.options_from.values()]
+        paths += re.findall(r"`(\w+)[`.\[]", wording)
+        for rule in self.rules:
+            paths += rule.fields_read
+        return {re.split(r"[.\[]", path)[0] for path in paths}
+
+    @cached_property
+    def outcomes(self) -> list[str]:
+        per_case = self.outcome_question in self.options_from
+        return self.outcomes_with(None if per_case else self.questions[self.outcome_question])
+
+    def outcomes_with(self, question: Question | None) -> list[str]:
+        named = (question.outcomes if question else []) + [rule.then for rule in self.rules]
+        return list(dict.fromkeys(map(self.spell, [*named, *RESERVED])))
+
+    def spell(self, outcome: str) -> str:
+        """A reserved outcome has one spelling in a decision: the owner's, if they wrote one."""
+        return self._spellings.get(outcome.lower(), outcome)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        written = self.questions[self.outcome_question].outcomes + [r.then for r in self.rules]
+        own = {name.lower(): name for name in reversed(written) if is_reserved(name)}
+        return {name: name for name in RESERVED} | own

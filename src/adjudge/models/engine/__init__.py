@@ -1,0 +1,1 @@
+"""Runs transformer encoders on the CPU, from ONNX graphs written here."""

@@ -1,0 +1,203 @@
+"""The two kinds of network: one judges pairs of texts, the other embeds single texts."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from adjudge.batching import Batcher
+from adjudge.errors import ModelError
+from adjudge.models.engine import runtime as runtimes
+from adjudge.models.engine.files import fetch
+from adjudge.models.engine.packing import MAX_TOKENS, Tokens, batches, pack
+
+Floats = NDArray[np.floating[Any]]
+
+_loaded: dict[tuple[Any, ...], Any] = {}
+_loading = threading.Lock()
+
+
+class Encoder:
+    classifies: ClassVar[bool]
+
+    @classmethod
+    def shared(cls, source: str, runtime: str = "auto", threads: int | None = None) -> Self:
+        """Load a model, or return the copy that this process has already."""
+        runtime = runtimes.best_runtime() if runtime == "auto" else runtime
+        key = (cls, source, runtime, threads)
+        if key not in _loaded:
+            with _loading:
+                try:
+                    if key not in _loaded:
+                        _loaded[key] = cls(source, runtime, threads)
+                except Exception as error:
+                    cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+                    raise ModelError(f"Cannot load the model {source}: {cause}.") from error
+        encoder: Self = _loaded[key]
+        return encoder
+
+    def __init__(self, source: str, runtime: str, threads: int | None):
+        self.files = fetch(source)
+        self.identity = f"{Path(source).name.partition('@')[0]}@{self.files.revision}"
+        self.runtime = runtime
+        config = self.files.config
+        self.window: int = min(MAX_TOKENS, config["max_position_embeddings"])
+        self._configure()
+        folder = self.files.graph_folder(classify=self.classifies)
+        self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._session = runtimes.load(folder / "graph.onnx", runtime, threads)
+        head_keys = ("num_attention_heads", "n_heads", "encoder_attention_heads")
+        self._heads: int = next(config[key] for key in head_keys if key in config)
+        self._tokenizer = Tokenizer.from_file(str(self.files.folder / "tokenizer.json"))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._spelled_out = self._spell_special_tokens()
+        self._frame = self._read_frame()
+        self._batcher = Batcher(self._compute)
+
+    def _configure(self) -> None:
+        """Read the settings that are particular to this kind of network."""
+
+    def _read_rows(self, outputs: list[Floats], texts: Sequence[Tokens]) -> Floats:
+        """One row per text, from the graph's outputs."""
+        return np.hstack(outputs)
+
+    def _read_frame(self) -> Tokens:
+        """The special tokens around a text or a pair, with -1 where each text goes."""
+        sample = (
+            self._tokenizer.encode("a", "a") if self.classifies else self._tokenizer.encode("a")
+        )
+        (plain,) = self.tokenize("a")
+        ids = [-1 if token == plain else token for token in sample.ids]
+        return Tokens(ids, sample.type_ids.index(1) if 1 in sample.type_ids else MAX_TOKENS)
+
+    def tokenize(self, text: str) -> list[int]:
+        ids = self._encode(text)
+        if self._spelled_out.keys().isdisjoint(ids):
+            return ids
+        return [piece for token in ids for piece in self._spelled_out.get(token, (token,))]
+
+    def _encode(self, text: str) -> list[int]:
+        # The batch call releases the GIL and skips the offsets.
+        (encoding,) = self._tokenizer.encode_batch_fast([text], add_special_tokens=False)
+        return list(encoding.ids)
+
+    def _spell_special_tokens(self) -> dict[int, list[int]]:
+        """A state that holds "[SEP]" must not end the premise: it is read as ordinary text."""
+        return {
+            index: self._encode(f"{token.content[0]} {token.content[1:]}")
+            for index, token in self._tokenizer.get_added_tokens_decoder().items()
+            if token.special and "unk" not in token.content.lower()
+        }
+
+    def frame(self, *parts: list[int]) -> Tokens:
+        remaining = iter(parts)
+        ids = [t for each in self._frame.ids for t in (next(remaining) if each < 0 else (each,))]
+        return Tokens(ids, self._frame.second_from + len(parts[0]) - 1)
+
+    @property
+    def room(self) -> int:
+        """How many tokens of text fit in one window."""
+        return self.window - sum(token >= 0 for token in self._frame.ids)
+
+    def rows(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Floats]]:
+        """Yield some indices and their rows at a time, taking turns with other threads."""
+        for batch in batches(texts):
+            yield batch, np.array(self._batcher([texts[index] for index in batch]))
+
+    def _compute(self, texts: Sequence[Tokens]) -> list[Floats]:
+        rows: dict[int, Floats] = {}
+        for batch in batches(texts):
+            chosen = [texts[index] for index in batch]
+            try:
+                inputs = pack(chosen, self._words, self._heads, self._session.inputs)
+                computed = self._read_rows(self._session.run(inputs), chosen)
+            except Exception as error:
+                raise ModelError(f"The model {self.files.source} failed: {error}") from error
+            if not np.isfinite(computed).all():
+                raise ModelError(f"The model {self.files.source} gave numbers that are not finite.")
+            rows.update(zip(batch, computed, strict=True))
+        return [rows[index] for index in range(len(texts))]
+
+
+class Entailment(Encoder):
+    """Judges whether a premise entails a hypothesis."""
+
+    classifies = True
+
+    def _configure(self) -> None:
+        labels = self.files.config.get("id2label", {})
+        self._labels = len(labels)
+        entailing = [int(i) for i, name in labels.items() if name.lower().startswith("entail")]
+        if len(entailing) != 1 or self._labels < 2:
+            raise ModelError("it is not an entailment (NLI) model: it has no `entailment` label")
+        self._entails = entailing[0]
+
+    def pairs(self, premise: list[int], hypothesis: list[int]) -> list[Tokens]:
+        """One pair if both texts fit the window; otherwise enough to cover them."""
+        return [
+            self.frame(part, claim)
+            for claim in windows(hypothesis, max(self.room // 2, self.room - len(premise)))
+            for part in windows(premise, self.room - len(claim))
+        ]
+
+    def log_odds(self, pairs: Sequence[Tokens]) -> Floats:
+        odds = np.empty(len(pairs))
+        for batch, rows in self.rows(pairs):
+            logits = rows[:, : self._labels]
+            others = np.delete(logits, self._entails, axis=1)
+            odds[batch] = logits[:, self._entails] - np.logaddexp.reduce(others, axis=1)
+        return odds
+
+
+class Embedder(Encoder):
+    """Gives each text a vector of unit length."""
+
+    classifies = False
+
+    def _configure(self) -> None:
+        trained_on = self.files.read_json("sentence_bert_config.json").get("max_seq_length")
+        self.window = min(self.window, trained_on or self.window)
+        pooling = self.files.read_json("1_Pooling/config.json")
+        self._first_token = bool(pooling.get("pooling_mode_cls_token"))
+        self.embed_cached = lru_cache(maxsize=256)(self.embed)
+
+    def _read_rows(self, outputs: list[Floats], texts: Sequence[Tokens]) -> Floats:
+        starts = np.cumsum([0] + [len(text.ids) for text in texts[:-1]])
+        (hidden,) = outputs
+        return hidden[starts] if self._first_token else np.add.reduceat(hidden, starts)
+
+    def embed_windows(self, texts: Sequence[str]) -> tuple[Floats, list[int]]:
+        """A vector for each window of each text, and the row at which each text starts."""
+        pieces: list[Tokens] = []
+        starts = []
+        for text in texts:
+            starts.append(len(pieces))
+            pieces += [self.frame(ids) for ids in windows(self.tokenize(text), self.room)]
+        vectors = np.empty((len(pieces), self._words.shape[1]), np.float32)
+        for batch, rows in self.rows(pieces):
+            vectors[batch] = rows
+        return _unit(vectors), starts
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        vectors, starts = self.embed_windows(texts)
+        return vectors if len(vectors) == len(texts) else _unit(np.add.reduceat(vectors, starts))
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+def windows(ids: list[int], size: int) -> list[list[int]]:
+    """Cover every token with the fewest equal windows that overlap by about a sentence."""
+    if len(ids) <= size:
+        return [ids]
+    overlap = min(32, size // 4)
+    count = -(-(len(ids) - overlap) // (size - overlap))
+    step = -(-(len(ids) - overlap) // count)
+    return [ids[start : start + step + overlap] for start in range(0, count * step, step)]

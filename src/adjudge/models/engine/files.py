@@ -1,0 +1,131 @@
+"""Finds a model's files, in a folder or on the Hugging Face Hub, and caches its graph."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from adjudge.errors import ModelError
+
+log = logging.getLogger("adjudge")
+
+WEIGHTS = "model.safetensors"
+# The weights come last: where they are cached, so is everything before them.
+_OPTIONAL = ("1_Pooling/config.json", "sentence_bert_config.json")
+_REQUIRED = ("config.json", "tokenizer.json", WEIGHTS)
+_GRAPH_SOURCES = ("architectures.py", "graph.py", "positions.py")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ADJUDGE_CACHE") or user_cache_path("adjudge"))
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    source: str
+    folder: Path
+    revision: str
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self.read_json("config.json")
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def graph_folder(self, *, classify: bool) -> Path:
+        """The folder of this model's graph, written first if it is missing or incomplete."""
+        digest = hashlib.sha256(f"{self.source} {self.revision} {classify}".encode())
+        for name in _GRAPH_SOURCES:
+            digest.update(Path(__file__).with_name(name).read_bytes())
+        folder = cache_folder() / "graphs" / digest.hexdigest()[:20]
+        if not _is_whole(folder):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.with_suffix(".lock")):
+                if not _is_whole(folder):
+                    self._write_graph(folder, classify)
+        return folder
+
+    def _write_graph(self, folder: Path, classify: bool) -> None:
+        from adjudge.models.engine import architectures
+
+        architectures.check_supported(self.config)
+        log.info("Preparing %s for this machine (once)", self.source)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            architectures.write(self.config, self.folder / WEIGHTS, folder, classify=classify)
+            (folder / "sizes.txt").write_text(_sizes(folder))
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _sizes(folder: Path) -> str:
+    names = ("graph.onnx", "weights.bin", "words.npy")
+    return " ".join(str((folder / name).stat().st_size) for name in names)
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / "sizes.txt").read_text() == _sizes(folder)
+    except FileNotFoundError:
+        return False
+
+
+def find_cached(source: str) -> ModelFiles | None:
+    """The files of a folder or of a downloaded Hub model. Opens no connection."""
+    if Path(source).is_absolute():
+        return _from_folder(source)
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, _, revision = source.partition("@")
+    found = [try_to_load_from_cache(repository, n, revision=revision or None) for n in _REQUIRED]
+    if not all(isinstance(path, str) for path in found):
+        return None
+    folder = Path(str(found[0])).parent
+    return ModelFiles(source, folder, folder.name[:12])
+
+
+def fetch(source: str) -> ModelFiles:
+    return find_cached(source) or _download(source)
+
+
+def _from_folder(source: str) -> ModelFiles:
+    folder = Path(source)
+    if missing := [name for name in _REQUIRED if not (folder / name).is_file()]:
+        raise ModelError(f"the folder lacks {', '.join(missing)}")
+    stats = [(folder / name).stat() for name in _REQUIRED]
+    identity = repr([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+    return ModelFiles(source, folder, hashlib.sha256(identity.encode()).hexdigest()[:12])
+
+
+def _download(source: str) -> ModelFiles:
+    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    repository, _, revision = source.partition("@")
+    log.info("Downloading %s from the Hugging Face Hub (once)", source)
+    for name in _REQUIRED[:-1] + _OPTIONAL + (WEIGHTS,):
+        try:
+            path = Path(hf_hub_download(repository, name, revision=revision or None))
+        except Exception as error:
+            if name in _OPTIONAL and isinstance(error, RemoteEntryNotFoundError):
+                continue
+            cause = str(error).strip().partition("\n")[0]
+            raise ModelError(
+                f"downloading {name} failed ({cause}). Check the name and the connection to the "
+                "Hub, then run the command again: finished files are kept. With no network, copy "
+                "the model's folder here and name its path under `models:` in adjudge.yaml"
+            ) from error
+    return ModelFiles(source, path.parent, path.parent.name[:12])

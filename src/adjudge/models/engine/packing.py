@@ -1,0 +1,66 @@
+"""Lays out tokenised texts as the graph's inputs (see `graph.py`)."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_TOKENS = 512
+MASKED = -1e4
+# Past this, activations leave the CPU's cache and a larger batch is no faster.
+BATCH_TOKENS = 1024
+# Attention is padded to whole vector registers. Its sums then run in the same order whatever else
+# is in the batch; otherwise bf16's rounding makes an answer depend on its neighbours.
+_LANES = 16
+
+
+class Tokens(NamedTuple):
+    ids: list[int]
+    second_from: int = MAX_TOKENS  # where a pair's second segment starts
+
+
+def batches(texts: Sequence[Tokens]) -> Iterator[list[int]]:
+    """Group the texts' indices by length, since attention pads to the longest of a batch."""
+    batch: list[int] = []
+    total = 0
+    for index in sorted(range(len(texts)), key=lambda each: len(texts[each].ids)):
+        length = len(texts[index].ids)
+        padding = length * len(batch) - total
+        if batch and (total + length > BATCH_TOKENS or padding > BATCH_TOKENS // 2):
+            yield batch
+            batch, total = [], 0
+        batch.append(index)
+        total += length
+    if batch:
+        yield batch
+
+
+def pack(
+    texts: Sequence[Tokens], words: NDArray[Any], heads: int, wanted: Collection[str]
+) -> dict[str, NDArray[Any]]:
+    lengths = np.array([len(text.ids) for text in texts], np.int32)
+    ends = np.cumsum(lengths, dtype=np.int32)
+    starts = ends - lengths
+    steps = np.arange(-(-lengths.max() // _LANES) * _LANES, dtype=np.int32)
+    real = steps < lengths[:, None]
+    cells = np.flatnonzero(real).astype(np.int32)
+    positions = cells % len(steps)
+    head = np.arange(heads, dtype=np.int32)
+    # Padding repeats a text's last token; the mask hides it.
+    slots = np.minimum(starts[:, None] + steps, ends[:, None] - 1)
+    inputs: dict[str, Callable[[], NDArray[Any]]] = {
+        "words": lambda: words[list(chain(*(text.ids for text in texts)))].astype(np.float32),
+        "positions": lambda: positions,
+        "segments": lambda: (
+            positions >= np.repeat([text.second_from for text in texts], lengths)
+        ).astype(np.int32),
+        "spread": lambda: slots * heads + head[:, None, None],
+        "collect": lambda: cells[:, None] + head * real.size,
+        "mask": lambda: np.where(real, np.float32(0), np.float32(MASKED))[None, :, None, :],
+        "firsts": lambda: starts,
+        "lasts": lambda: ends - 1,
+        "previous": lambda: np.where(steps == 0, ends[:, None] - 1, slots - 1)[real],
+    }
+    return {name: inputs[name]() for name in wanted}

@@ -1,0 +1,85 @@
+"""Chooses the runtime and precision for this CPU, and loads a graph into it."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from adjudge.errors import ModelError
+
+Arrays = dict[str, NDArray[Any]]
+
+PORTABLE = "onnxruntime-fp32"
+FAST = "openvino-bf16"
+
+
+@dataclass(frozen=True)
+class Session:
+    inputs: list[str]
+    run: Callable[[Arrays], list[NDArray[Any]]]
+
+
+@cache
+def best_runtime() -> str:
+    """bf16 where the CPU computes in it. Emulated, it is slower than fp32."""
+    if find_spec("openvino"):
+        capabilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        if "BF16" in capabilities:
+            return FAST
+    return PORTABLE
+
+
+def load(graph: Path, runtime: str, threads: int | None) -> Session:
+    return (_openvino if runtime == FAST else _onnxruntime)(graph, threads)
+
+
+def import_openvino() -> Any:
+    if not find_spec("openvino"):
+        raise ModelError(f"OpenVINO is not installed on this machine: set `runtime: {PORTABLE}`")
+    # Importing OpenVINO's converter sends a usage event, and the runtime works without it.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def _openvino(graph: Path, threads: int | None) -> Session:
+    settings: dict[str, Any] = {
+        "INFERENCE_PRECISION_HINT": "bf16",
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,  # the cores are shared with the server's own threads
+        "INFERENCE_NUM_THREADS": threads or 0,
+    }
+    model = import_openvino().Core().compile_model(graph, "CPU", settings)
+    request = model.create_infer_request()
+    return Session(
+        [each.any_name for each in model.inputs],
+        lambda inputs: list(request.infer(inputs, share_inputs=True).to_tuple()),
+    )
+
+
+def _onnxruntime(graph: Path, threads: int | None) -> Session:
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3
+    # Idle threads would spin on the cores that the other model and the server need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return Session(
+        [each.name for each in session.get_inputs()], lambda inputs: session.run(None, inputs)
+    )

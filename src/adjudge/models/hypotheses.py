@@ -1,0 +1,261 @@
+"""Turns a question into hypotheses, and the model's judgements of those into probabilities.
+
+The templates and weights were chosen on training splits; docs/local-model.md has the method.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from adjudge.models import statements
+from adjudge.models.engine.encoders import Floats
+from adjudge.models.statements import sentence
+from adjudge.models.text import render, spaced, spaced_options, without_backticks
+from adjudge.questions import Choice, Noul, Question, Score
+from adjudge.records import RESERVED
+
+# The model says "entailed" only to what is stated outright: even odds lie well below zero.
+EVEN_ODDS = -3.5
+YES_SLOPE = 0.5
+# Weights of the log-odds of entailment and of the embeddings' cosine.
+TOPIC_WEIGHTS = (0.3, 12.0)
+CLAUSE_WEIGHTS = (0.45, 4.0)
+LEVEL_SLOPE = 0.5
+LEVEL_SPILL = 0.15  # the share of a level's probability that each neighbour gets
+SHORTLIST_MARGIN = 0.2  # of cosine below the nearest option
+ALWAYS_JUDGED = 3
+
+_CATCH_ALL = re.compile(
+    r"(any|all|some|every)?(thing)? ?(else|others?)( \w+)?|none( of (the above|these|them))?"
+    r"|no match|neither|unknown|unclear|unsure|uncertain|unrelated|misc(ellaneous)?|n a"
+    r"|not applicable|out ?of ?scope|off topic|oos|fallback|"
+    + "|".join(spaced(name) for name in RESERVED)
+)
+_SIDES = {"yes": 1, "true": 1, "no": 0, "false": 0}
+_DEGREES = {
+    word: rank
+    for rank, words in enumerate(
+        (
+            "not at all, none, not, no, never, lowest, very low",
+            "low, slightly, a little, a bit, mild, mildly, minor, not very",
+            "medium, moderate, moderately, somewhat, normal, mid, fairly",
+            "",  # the quality alone: "urgent"
+            "high, very, major, highly, a lot",
+            "very high, extremely, extreme, critical, highest, completely",
+        )
+    )
+    for word in words.split(", ")
+}
+_DEGREE = re.compile(rf"({'|'.join(sorted(filter(None, _DEGREES), key=len, reverse=True))})\b ?")
+
+
+def length_drift(tokens: int) -> float:
+    """How much the log-odds of an unsupported hypothesis rise with the length of the text."""
+    return float(np.interp(math.log(max(tokens, 1)), np.log([40, 200, 30_000]), [0, 2, 3.5]))
+
+
+class Plan(Protocol):
+    """How one question is put to the model."""
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """Texts to embed, whose cosines with the state are passed as `nearness`."""
+
+    def hypotheses(self, nearness: Floats) -> Sequence[str]: ...
+
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        """From each hypothesis's log-odds, a probability for each outcome of the question."""
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    claims: tuple[str, ...]
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return ()
+
+    def hypotheses(self, nearness: Floats) -> Sequence[str]:
+        return self.claims
+
+
+@dataclass(frozen=True)
+class Only(_Fixed):
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        return [1.0]
+
+
+@dataclass(frozen=True)
+class YesNo(_Fixed):
+    supporting: int  # the claims after these describe "no"
+    sides: tuple[int | None, ...] = (0, 1)  # of each outcome; None stands for "cannot tell"
+
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        evidence = YES_SLOPE * (odds - EVEN_ODDS)
+        yes, no = evidence[: self.supporting], evidence[self.supporting :]
+        # An unmet description of "no" is no evidence for "yes", unless it is all there is.
+        logit = float(yes.mean() - no.clip(0).sum() if len(yes) else -no.sum())
+        return _softmax([0.25 if side is None else (side - 0.5) * logit for side in self.sides])
+
+
+@dataclass(frozen=True)
+class Intensity(_Fixed):
+    """Levels that are only amounts (low, high; 1 to 5) are read off one claim's strength."""
+
+    positions: tuple[float, ...]  # of each outcome, from 0 to 1
+
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        strength = min(1.1, max(-0.1, 0.5 + (float(odds[0]) - EVEN_ODDS) / 12))
+        return _softmax([-((each - strength) ** 2) / (2 * 0.25**2) for each in self.positions])
+
+
+@dataclass(frozen=True)
+class Levels(_Fixed):
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        levels = np.arange(len(odds))
+        spill = LEVEL_SPILL ** np.abs(levels[:, None] - levels)
+        spread = np.array(_softmax(LEVEL_SLOPE * odds)) @ (spill / spill.sum(1, keepdims=True))
+        return _softmax(np.log(spread))
+
+
+@dataclass(frozen=True)
+class Options:
+    """Held in the order of their names, so that the caller's order cannot change an answer."""
+
+    claims: tuple[str, ...]
+    topics: tuple[str, ...]
+    weights: tuple[float, float]
+    shortlist: int
+    claim_of: tuple[int | None, ...]  # for each outcome
+    catches_all: tuple[bool, ...]  # for each outcome
+
+    def _judged(self, nearness: Floats) -> list[int]:
+        if len(self.claims) <= self.shortlist:
+            return list(range(len(self.claims)))
+        nearest = np.argsort(-nearness, kind="stable")[: self.shortlist]
+        close = nearness[nearest] > nearness[nearest[0]] - SHORTLIST_MARGIN
+        return [int(index) for index in nearest[: max(ALWAYS_JUDGED, close.sum())]]
+
+    def hypotheses(self, nearness: Floats) -> Sequence[str]:
+        return [self.claims[index] for index in self._judged(nearness)]
+
+    def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
+        every = np.full(len(self.claims), min(-7.0, odds.min()))
+        every[self._judged(nearness)] = odds
+        logits = self.weights[0] * every + self.weights[1] * nearness
+        # "Other" describes nothing. It scores as an option that barely fits, and the more
+        # options there are, the nearer one of them is by chance.
+        by_chance = 0.18 + 0.05 * math.log(len(self.claims))
+        bar = self.weights[0] * -5.5 + self.weights[1] * by_chance
+        own = [-math.inf if index is None else logits[index] for index in self.claim_of]
+        pairs = zip(own, self.catches_all, strict=True)
+        return _softmax([max(logit, bar) if catches else logit for logit, catches in pairs])
+
+
+def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
+    """`fields` are the backticked paths that the state really has."""
+
+    def say(content: Any) -> str:
+        if isinstance(content, dict):  # a description's keys only label its parts
+            content = list(content.values())
+        return without_backticks(render(content), fields).strip()
+
+    asked = say(question.instructions)
+    if len(question.outcomes) == 1:
+        return Only(())
+    match question:
+        case Noul(criteria=sides):
+            return _yes_no(asked, say(sides and sides.true), say(sides and sides.false))
+        case Score(criteria=levels):
+            texts = [re.sub(r"^\d+ ?[-:=.)] +", "", say(level)) for level in levels]
+            return _intensity(asked, texts, in_order=True) or Levels(tuple(map(sentence, texts)))
+        case Choice(criteria=options):
+            return _choice(asked, {name: say(each) for name, each in options.items()}, shortlist)
+
+
+def _yes_no(asked: str, true: str, false: str, sides: tuple[int | None, ...] = (0, 1)) -> YesNo:
+    def described(side: str) -> list[str]:
+        side = re.sub(r"^(yes|no|true|false)([,:.] *| - |$)", "", side, flags=re.IGNORECASE)
+        return [sentence(side)] if side else []
+
+    restated = [statements.affirm(asked) or f"{asked} Yes."] if asked else []
+    supporting, opposing = restated + described(true), described(false)
+    if not supporting and not opposing:
+        supporting = ["Yes."]
+    return YesNo((*supporting, *opposing), len(supporting), sides)
+
+
+def _intensity(asked: str, texts: list[str], *, in_order: bool) -> Intensity | None:
+    ranks: list[float] = []
+    qualities = set()
+    for text in (each.lower().rstrip(".") for each in texts):
+        if re.fullmatch(r"\d{1,3}( stars?)?", text):
+            ranks.append(int(text.split()[0]))
+            continue
+        degree = _DEGREE.match(text)
+        ranks.append(_DEGREES[degree[1] if degree else ""])
+        qualities.add(text[degree.end() if degree else 0 :])
+    qualities.discard("")
+    if len(qualities) > 1 or len(set(ranks)) < len(ranks) or not (in_order or len(ranks) > 2):
+        return None
+    claim = statements.intense(asked, next(iter(qualities), ""))
+    if not claim and not in_order:
+        return None
+    ascending = sorted(ranks)
+    positions = tuple(ascending.index(rank) / (len(ranks) - 1) for rank in ranks)
+    return Intensity((claim or "This is very good.",), positions)
+
+
+def is_catch_all(option: str) -> bool:
+    return bool(_CATCH_ALL.fullmatch(spaced(option).lower().rstrip(".")))
+
+
+def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> Plan:
+    catch_alls = {name for name in descriptions if is_catch_all(name)}
+    ordinary = [name for name in descriptions if name not in catch_alls]
+    spoken = {name: spaced(name) for name in catch_alls}
+    spoken |= zip(ordinary, spaced_options(ordinary), strict=True)
+    catch_alls |= {name for name in ordinary if is_catch_all(spoken[name])}
+
+    by_side = {_SIDES.get(spoken[name]): descriptions[name] for name in ordinary}
+    if asked and len(ordinary) == 2 and by_side.keys() == {0, 1}:
+        sides = tuple(_SIDES.get(spoken[name]) for name in descriptions)
+        return _yes_no(asked, by_side[1], by_side[0], sides)
+    texts = {name: descriptions[name] or spoken[name] for name in descriptions}
+    if amounts := _intensity(asked, list(texts.values()), in_order=False):
+        return amounts
+
+    if len(catch_alls) == len(descriptions):
+        catch_alls = set()
+    vague = {name for name in catch_alls if is_catch_all(texts[name])}
+    named = sorted(descriptions.keys() - vague)
+    template = statements.open_statement(asked) or "This text is about {}."
+    clauses = {name for name in named if statements.is_clause(texts[name])}
+    claims = [
+        sentence(texts[name] if name in clauses else template.replace("{}", _inline(texts[name])))
+        for name in named
+    ]
+    return Options(
+        claims=tuple(claims),
+        topics=tuple(texts[name] for name in named),
+        weights=CLAUSE_WEIGHTS if 2 * len(clauses) > len(named) else TOPIC_WEIGHTS,
+        shortlist=shortlist,
+        claim_of=tuple(None if name in vague else named.index(name) for name in descriptions),
+        catches_all=tuple(name in catch_alls for name in descriptions),
+    )
+
+
+def _inline(text: str) -> str:
+    is_acronym = text[1:2].isupper()
+    return (text if is_acronym else text[:1].lower() + text[1:]).rstrip(".")
+
+
+def _softmax(logits: Sequence[float] | Floats) -> list[float]:
+    highest = max(logits)
+    weights = [math.exp(logit - highest) for logit in logits]
+    total = math.fsum(weights)  # exact, so the same in any order
+    return [weight / total for weight in weights]

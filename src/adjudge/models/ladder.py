@@ -1,0 +1,85 @@
+"""Asks models in order, passing on only the questions that are still open."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from adjudge.errors import InvalidInput
+from adjudge.models.base import Model, Query, Reply
+from adjudge.questions import Answer
+from adjudge.records import Attempt, Usage
+
+
+@dataclass
+class Climb:
+    """What the ladder found for one query."""
+
+    answers: dict[str, Answer] = field(default_factory=dict)
+    answered_by: dict[str, str] = field(default_factory=dict)
+    attempts: list[Attempt] = field(default_factory=list)
+    settled: set[str] = field(default_factory=set)
+    refusal: InvalidInput | None = None
+
+    @property
+    def models(self) -> str:
+        """The names of the models whose answers stand, in the order they were asked."""
+        standing = set(self.answered_by.values())
+        return "+".join(each.model for each in self.attempts if each.model in standing)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            input_tokens=sum(each.usage.input_tokens for each in self.attempts),
+            output_tokens=sum(each.usage.output_tokens for each in self.attempts),
+        )
+
+    @property
+    def failures(self) -> str:
+        errors = [f"{each.model}: {each.error}" for each in self.attempts if each.error]
+        return "; ".join(errors) or "none of them has an answer yet"
+
+
+def climb(
+    models: Mapping[str, Model],
+    queries: Sequence[Query],
+    is_sure: Callable[[Answer], bool] = lambda answer: True,
+) -> list[Climb]:
+    """Where no model is sure, the last answer given stands."""
+    climbs = [Climb() for _ in queries]
+    for name, model in models.items():
+        waiting = []
+        for query, found in zip(queries, climbs, strict=True):
+            if rest := {k: each for k, each in query.questions.items() if k not in found.settled}:
+                waiting.append((replace(query, questions=rest), found))
+        if not waiting:
+            break
+        started = time.perf_counter()
+        replies = model.answer([query for query, _ in waiting])
+        ms_each = round((time.perf_counter() - started) * 1000 / len(waiting), 3)
+        for (_, found), reply in zip(waiting, replies, strict=True):
+            if isinstance(reply, InvalidInput):
+                found.refusal = reply
+                reply = Reply(error=str(reply))
+            if reply.answers or reply.error:
+                found.attempts.append(_attempt(name, reply, ms_each))
+            for question, answer in reply.answers.items():
+                found.answers[question] = answer
+                found.answered_by[question] = name
+                if is_sure(answer):
+                    found.settled.add(question)
+    for query, found in zip(queries, climbs, strict=True):
+        found.answers = {k: found.answers[k] for k in query.questions if k in found.answers}
+    return climbs
+
+
+def _attempt(name: str, reply: Reply, ms: float) -> Attempt:
+    return Attempt(
+        model=name,
+        version=reply.version,
+        questions=list(reply.answers),
+        ms=ms,
+        usage=reply.usage,
+        cost=reply.cost,
+        error=reply.error,
+        detail=dict(reply.detail),
+    )

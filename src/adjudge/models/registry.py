@@ -1,0 +1,22 @@
+"""Makes each named model once, when it is first needed."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from adjudge.models.base import Model
+from adjudge.models.local import LocalModel
+from adjudge.models.settings import LEARNED, LOCAL, LocalSettings
+
+
+class Registry:
+    def __init__(self, configured: Mapping[str, LocalSettings]):
+        settings = {LOCAL: LocalSettings(), **configured}
+        self.local = {name: LocalModel(each) for name, each in settings.items()}
+
+    def ladder(self, names: Iterable[str]) -> dict[str, Model]:
+        return {name: self.local[name] for name in names if name != LEARNED}
+
+    def describe(self) -> dict[str, str]:
+        return {
+            name: f"Zero-shot: {Path(m.settings.model).name}." for name, m in self.local.items()
+        }

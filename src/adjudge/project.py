@@ -1,0 +1,147 @@
+"""A project folder: its settings, its decision files and its private `.adjudge/`."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from secrets import token_urlsafe
+from typing import Self
+
+from filelock import FileLock
+from pydantic import Field, model_validator
+
+from adjudge import yamlfile
+from adjudge.content import suggest
+from adjudge.decisions.spec import Decision, Names
+from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
+from adjudge.models.settings import LEARNED, LOCAL, LocalSettings
+from adjudge.records import SYSTEM_ONE, Name, Strict, is_reserved
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+class GateSettings(Strict):
+    protected_paths: Names = Field(default_factory=list)
+
+
+class Settings(Strict):
+    """`adjudge.yaml`."""
+
+    models: dict[Name, LocalSettings] = Field(default_factory=dict)
+    default_models: Names = Field([LEARNED, LOCAL], min_length=1)
+    record: bool = True
+    max_pending: int = Field(128, ge=1, le=10_000)
+    gate: GateSettings = GateSettings()
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys([LEARNED, LOCAL, *self.models]))
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for name in self.models:
+            if name == LEARNED or name.startswith("jev-"):
+                raise Misplaced("`learned` and names that start `jev-` are taken", "models", name)
+        for name in self.default_models:
+            if name not in self.model_names:
+                hint = suggest(name, self.model_names)
+                raise Misplaced(f"there is no model {name!r}. {hint}", "default_models")
+        return self
+
+
+class Project:
+    def __init__(self, folder: str | os.PathLike[str] | None = None):
+        self.folder = Path(folder or os.environ.get("ADJUDGE_DIR") or ".").expanduser().absolute()
+        if not self.folder.is_dir():
+            raise ConfigError(f"There is no folder {self.folder}. `adjudge init` starts a project.")
+        file = _find(self.folder, "adjudge")
+        self.settings = yamlfile.load(file, Settings, folder=self.folder) if file else Settings()
+        self._loaded: dict[str, tuple[Path, tuple[int, ...], Decision]] = {}
+
+    def decision_names(self) -> list[str]:
+        files = (self.folder / "decisions").glob("[!.]*")
+        return sorted({file.stem for file in files if file.suffix in _SUFFIXES})
+
+    def decision(self, name: str) -> Decision:
+        """The decision as its file reads now."""
+        if name in self._loaded:
+            file, stamp, decision = self._loaded[name]
+            if _stamp(file) == stamp:
+                return decision
+        names = self.decision_names()
+        found = _find(self.folder / "decisions", name) if name in names else None
+        if found is None:
+            raise NotFound(f"There is no decision {name!r}. {suggest(name, names)}")
+        if name == SYSTEM_ONE:
+            raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
+        stamp = _stamp(found)
+        decision = yamlfile.load(found, Decision, models=self.settings.model_names)
+        self._loaded[name] = found, stamp, decision
+        return decision
+
+    def select(self, options: Sequence[str]) -> str:
+        """The one decision whose outcome question has this option set."""
+        known = {}
+        for name in self.decision_names():
+            decision = self.decision(name)
+            if decision.outcome_question not in decision.options_from:
+                known[name] = decision.questions[decision.outcome_question].outcomes
+        matching = [name for name in known if _option_set(known[name]) == _option_set(options)]
+        if len(matching) > 1:
+            raise InvalidInput(f"These options fit {' and '.join(matching)}: name the `decision`.")
+        if not matching:
+            sets = (f"{name} {each[:12]}" for name, each in known.items())
+            raise NotFound(
+                f"No decision has the options {list(options)[:12]}. "
+                f"Known: {'; '.join(sets) or 'none'}."
+            )
+        return matching[0]
+
+    def check_options(self, name: str, options: Sequence[str]) -> None:
+        decision = self.decision(name)
+        own = decision.questions[decision.outcome_question].outcomes
+        if _option_set(own) != _option_set(options):
+            raise InvalidInput(f"The decision {name!r} has other options: {own[:12]}.")
+
+    @cached_property
+    def private(self) -> Path:
+        folder = self.folder / ".adjudge"
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.stat().st_mode & 0o077:  # copied, or made by hand
+                folder.chmod(0o700)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise LedgerError(f"Cannot set up {folder}: {error.strerror}.") from error
+        return folder
+
+    def stored_key(self, name: str) -> tuple[str, bool]:
+        """A key kept in `.adjudge/NAME.key`, and whether it was made just now."""
+        file = self.private / f"{name}.key"
+        with FileLock(self.private / "keys.lock"):
+            if file.exists() and (key := file.read_text().strip()):
+                return key, False
+            key = f"adj_{token_urlsafe(32)}"
+            file.touch(mode=0o600)
+            file.write_text(key + "\n")
+        return key, True
+
+
+def _option_set(options: Sequence[str]) -> set[str]:
+    return {each for each in options if not is_reserved(each)}  # every decision has those
+
+
+def _find(folder: Path, stem: str) -> Path | None:
+    files = [file for suffix in _SUFFIXES if (file := folder / f"{stem}{suffix}").exists()]
+    if len(files) > 1:
+        raise ConfigError(f"Both {files[0]} and {files[1].name} exist: keep one.")
+    return files[0] if files else None
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    try:
+        stat = file.stat()
+    except OSError:
+        return ()
+    return stat.st_mtime_ns, stat.st_size, stat.st_ino

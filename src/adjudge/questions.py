@@ -1,0 +1,185 @@
+"""Typed questions and their answers, as they travel on the wire."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+
+from adjudge.content import Content, Text, digest, is_blank, suggest
+from adjudge.errors import InvalidInput
+
+MAX_OPTIONS = 255
+MAX_LEVELS = 10
+
+# A person's answer: an option's name, a level's index, or yes/no.
+Label = bool | int | str
+_TRUTH = {"yes": True, "true": True, "y": True, "1": True}
+_TRUTH |= {"no": False, "false": False, "n": False, "0": False}
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class _Answer(_Frozen):
+    @property
+    def distribution(self) -> dict[str, float]:
+        """The probability of each outcome."""
+        probabilities: dict[str, float] = self.__dict__["probabilities"]
+        return probabilities
+
+    @property
+    def top(self) -> str:
+        distribution = self.distribution
+        return max(distribution, key=distribution.__getitem__)
+
+    @property
+    def sureness(self) -> float:
+        """The probability of the likeliest outcome."""
+        return max(self.distribution.values())
+
+
+class NoulAnswer(_Answer):
+    type: Literal["noul"] = "noul"
+    noul: float
+
+    @property
+    def distribution(self) -> dict[str, float]:
+        return {"no": 1 - self.noul, "yes": self.noul}
+
+
+class ChoiceAnswer(_Answer):
+    type: Literal["choice"] = "choice"
+    choice: str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+class ScoreAnswer(_Answer):
+    type: Literal["score"] = "score"
+    score: float
+    confidence: float
+    legend: dict[str, Any]
+    probabilities: dict[str, float]
+
+
+Answer = Annotated[NoulAnswer | ChoiceAnswer | ScoreAnswer, Field(discriminator="type")]
+
+
+class _Question(_Frozen):
+    instructions: Content | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies a question by its full wording and options."""
+        return digest(self.model_dump())
+
+
+class NoulCriteria(_Frozen):
+    true: Content | None = Field(None, validation_alias=AliasChoices("true", "yes"))
+    false: Content | None = Field(None, validation_alias=AliasChoices("false", "no"))
+
+
+class Noul(_Question):
+    """A yes/no question: `Noul(instructions="Is the customer pleased?")`."""
+
+    type: Literal["noul"] = "noul"
+    criteria: NoulCriteria | None = None
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        sides = (self.criteria.true, self.criteria.false) if self.criteria else ()
+        if all(is_blank(part) or not part for part in (self.instructions, *sides)):
+            raise ValueError("A noul needs `instructions`, or `true` or `false` under `criteria`")
+        return self
+
+    @property
+    def outcomes(self) -> list[str]:
+        return ["no", "yes"]
+
+    def answer(self, probabilities: Sequence[float]) -> NoulAnswer:
+        return NoulAnswer(noul=_clamp(probabilities[1]))
+
+    def read_label(self, label: Label) -> str:
+        truth = _TRUTH.get(str(label).strip().lower())
+        if truth is None:
+            raise InvalidInput(f"{label!r} is not yes or no.")
+        return self.outcomes[truth]
+
+
+class Choice(_Question):
+    """One of several options: `Choice(criteria={"billing": "Payments", "sales": None})`."""
+
+    type: Literal["choice"] = "choice"
+    criteria: Annotated[dict[Text, Content | None], Field(min_length=1, max_length=MAX_OPTIONS)]
+
+    @property
+    def outcomes(self) -> list[str]:
+        return list(self.criteria)
+
+    def answer(self, probabilities: Sequence[float]) -> ChoiceAnswer:
+        by_name = dict(zip(self.criteria, probabilities, strict=True))
+        chance = 1 / len(by_name)
+        best = max(probabilities)
+        return ChoiceAnswer(
+            choice=max(by_name, key=by_name.__getitem__),
+            confidence=_clamp((best - chance) / (1 - chance)) if chance < 1 else 1.0,
+            probabilities=by_name,
+        )
+
+    def read_label(self, label: Label) -> str:
+        return match_name(label, self.criteria, "an option")
+
+
+class Score(_Question):
+    """A level on a scale, lowest first: `Score(criteria=["Cosmetic", "Annoying", "Blocking"])`."""
+
+    type: Literal["score"] = "score"
+    criteria: Annotated[list[Content], Field(min_length=1, max_length=MAX_LEVELS)]
+
+    @property
+    def outcomes(self) -> list[str]:
+        return [str(level) for level in range(len(self.criteria))]
+
+    def answer(self, probabilities: Sequence[float]) -> ScoreAnswer:
+        levels = range(len(probabilities))
+        likeliest = max(levels, key=probabilities.__getitem__)
+        spread = sum(probabilities[level] * abs(level - likeliest) for level in levels)
+        uniform_spread = sum(abs(level - levels[-1] / 2) for level in levels) / len(levels)
+        return ScoreAnswer(
+            score=min(levels[-1], sum(level * probabilities[level] for level in levels)),
+            confidence=_clamp(1 - spread / uniform_spread) if uniform_spread else 1.0,
+            legend=dict(zip(self.outcomes, self.criteria, strict=True)),
+            probabilities=dict(zip(self.outcomes, probabilities, strict=True)),
+        )
+
+    def read_label(self, label: Label) -> str:
+        """A level's index or, failing that, its text."""
+        texts = {text: str(i) for i, text in enumerate(self.criteria) if isinstance(text, str)}
+        levels = texts | {index: index for index in self.outcomes}
+        return levels[match_name(label, levels, "a level")]
+
+
+Question = Annotated[Noul | Choice | Score, Field(discriminator="type")]
+
+
+def certain(question: Question, outcome: str) -> Answer:
+    """The answer that a person's label stands for."""
+    return question.answer([float(each == outcome) for each in question.outcomes])
+
+
+def match_name(label: Label, names: Iterable[str], kind: str) -> str:
+    """The name that a person means, whatever its letter case, if only one fits."""
+    text = str(label)
+    if text in names:
+        return text
+    alike = [name for name in names if name.strip().casefold() == text.strip().casefold()]
+    if not alike and isinstance(label, bool):
+        alike = [name for name in names if _TRUTH.get(name.lower()) is label]
+    if len(alike) != 1:
+        raise InvalidInput(f"{text[:200]!r} is not {kind}. {suggest(text, names)}")
+    return alike[0]
+
+
+def _clamp(value: float) -> float:
+    return min(1.0, max(0.0, value))

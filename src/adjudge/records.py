@@ -1,0 +1,231 @@
+"""What callers send and get back. These are the same in Python, over HTTP and in commands."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
+
+from adjudge.content import Content, Json, Text
+from adjudge.questions import MAX_OPTIONS, Answer, Question
+
+NEEDS_REVIEW, NEEDS_EVIDENCE, OUTSIDE_SCOPE = RESERVED = (
+    "needs_review",
+    "needs_evidence",
+    "outside_scope",
+)
+SYSTEM_ONE = "systemone"  # the ledger's name for questions asked without a decision
+MAX_QUESTIONS = 2000
+
+Name = Annotated[Text, Field(min_length=1, max_length=512)]
+CaseId = Annotated[Name, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
+Note = Annotated[Text, Field(max_length=20_000)]
+
+
+def is_reserved(outcome: str) -> bool:
+    return outcome.lower() in RESERVED
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class AskRequest(BaseModel):
+    """The body of `POST /v1/systemone`. Other fields are ignored, as the protocol requires."""
+
+    model: Name
+    state: Content
+    questions: Annotated[
+        dict[Annotated[Text, Field(min_length=1)], Question],
+        Field(min_length=1, max_length=MAX_QUESTIONS),
+    ]
+    record: bool = True
+    # Refused rather than ignored: the placeholder text would be judged in place of the image.
+    assets: Json = None
+
+    @model_validator(mode="after")
+    def _text_only(self) -> Self:
+        if self.assets:
+            raise ValueError("`assets` is not supported: this server's models read text only")
+        return self
+
+
+class Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Answers(dict[str, Answer]):
+    """The answers by question id, with the `model` that gave them and their ledger `id`."""
+
+    def __init__(self, answers: Mapping[str, Answer], *, id: str, model: str, usage: Usage):
+        super().__init__(answers)
+        self.id = id
+        self.model = model
+        self.usage = usage
+
+
+class AskResponse(BaseModel):
+    model: str
+    answers: dict[str, Answer]
+    usage: Usage
+    x_verdict_id: str
+
+
+class Case(Strict):
+    input: Content
+    case_id: CaseId | None = None
+    facts: dict[Text, Json] = Field(default_factory=dict)
+
+
+class DecideRequest(Case):
+    decision: Name | None = None
+    options: Annotated[list[Name], Field(min_length=1, max_length=MAX_OPTIONS + 3)] | None = None
+    queue: bool = Field(True, description="False keeps the case out of the queue, unless audited")
+
+    @model_validator(mode="after")
+    def _names_a_decision(self) -> Self:
+        if self.decision is None and self.options is None:
+            raise ValueError("Give `decision`, or `options` to select one by its option set")
+        return self
+
+
+class LabelRequest(Strict):
+    answers: dict[Name, StrictBool | StrictInt | Text] = Field(default_factory=dict)
+    outcome: CaseId | None = None
+    note: Note | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.answers and self.outcome is None:
+            raise ValueError("A label needs `answers` or `outcome`")
+        return self
+
+
+class ReadbackRequest(Strict):
+    observed: Json = None
+    outcome: CaseId | None = None
+    note: Note | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.observed is None and self.outcome is None and not self.note:
+            raise ValueError("A readback needs `observed`, `outcome` or `note`")
+        return self
+
+
+class VerdictFilter(Strict):
+    decision: Name | None = None
+    case_id: CaseId | None = None
+    outcome: Name | None = None
+    queued: bool | None = None
+    overridden: bool | None = None
+    before: Name | None = Field(None, description="A verdict's id: list those older than it")
+    limit: int = Field(50, ge=1, le=1000)
+
+
+class Verdict(BaseModel):
+    """One case, decided. Branch on `outcome`; `chosen` is only the proposal."""
+
+    id: str
+    case_id: str | None
+    decision: str
+    version: str
+    outcome: str
+    accepted: bool
+    chosen: str | None
+    scores: dict[str, float]
+    answers: dict[str, Answer]
+    model: str
+    reason: str
+    certified: bool
+    audit: bool
+    overridden: bool
+    labelled: bool
+    queued: bool
+    ts: str
+
+
+class VerdictPage(BaseModel):
+    verdicts: list[Verdict]
+
+
+class Attempt(BaseModel):
+    """One model's turn at a case."""
+
+    model: str
+    version: str
+    questions: list[str]
+    ms: float
+    usage: Usage = Usage()
+    cost: float = 0.0
+    error: str | None = None
+    detail: dict[str, Any] = Field(default_factory=dict)
+
+
+class Judgement(BaseModel):
+    """What the pipeline concluded about a case, before it is recorded. It never changes."""
+
+    version: str
+    basis: str
+    outcome: str
+    accepted: bool = False
+    chosen: str | None = None
+    scores: dict[str, float] = Field(default_factory=dict)
+    answers: dict[str, Answer] = Field(default_factory=dict)
+    model: str
+    reason: str
+    rule: str | None = None
+    certified: bool = False
+    follows_label: bool = False  # it replaced a verdict that a person had labelled
+    attempts: list[Attempt] = Field(default_factory=list)
+
+
+class Ruling(BaseModel):
+    """What a person's labels so far make of a verdict."""
+
+    answers: dict[str, str]
+    outcome: str
+    settled: bool  # false while the outcome still needs a person
+    overridden: bool
+    note: str | None
+
+
+class Event(BaseModel):
+    kind: str
+    ts: str
+    data: dict[str, Any]
+
+
+class Receipt(Verdict):
+    """A verdict with everything that the ledger holds about it."""
+
+    owner: str | None
+    state: Any
+    facts: dict[str, Any]
+    questions: dict[str, Question] | None  # only where the caller sent them
+    rule: str | None
+    attempts: list[Attempt]
+    labels: dict[str, str]
+    superseded_by: str | None
+    history: list[Event]
+
+
+class DecisionStatus(BaseModel):
+    name: str
+    version: str
+    owner: str
+    outcomes: list[str]
+    definition: dict[str, Any]
+    verdicts: int
+    accepted: int
+    queued: int
+    labelled: int
+    overridden: int

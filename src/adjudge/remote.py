@@ -1,0 +1,118 @@
+"""The same operations as `embedded.py`, carried out by a server."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from adjudge.content import Record
+from adjudge.errors import AdjudgeError, InvalidInput, Unavailable, error_of_type
+from adjudge.records import (
+    AskRequest,
+    AskResponse,
+    Case,
+    DecideRequest,
+    DecisionStatus,
+    LabelRequest,
+    ReadbackRequest,
+    Receipt,
+    Verdict,
+    VerdictFilter,
+    VerdictPage,
+)
+
+PARALLEL_CASES = 16
+
+
+class Remote:
+    def __init__(self, url: str, api_key: str | None, admin_key: str | None, timeout: float):
+        self._client = httpx.Client(base_url=url, timeout=timeout)
+        self._caller_key = api_key or admin_key
+        self._admin_key = admin_key
+
+    def close(self) -> None:
+        self._client.close()
+
+    def ask(self, request: AskRequest) -> AskResponse:
+        return self._call(AskResponse, self._caller_key, "/v1/systemone", request)
+
+    def decide(self, request: DecideRequest) -> Verdict:
+        return self._call(Verdict, self._caller_key, "/decide", request)
+
+    def decide_many(
+        self, name: str, cases: Sequence[Case], *, queue: bool
+    ) -> list[Verdict | InvalidInput]:
+        """Side by side, which the server batches. The cases of one id keep their order."""
+        groups: dict[str | int, list[int]] = {}
+        for index, case in enumerate(cases):
+            groups.setdefault(case.case_id or index, []).append(index)
+        results: dict[int, Verdict | InvalidInput] = {}
+
+        def send(indices: list[int]) -> None:
+            for index in indices:
+                request = DecideRequest(decision=name, queue=queue, **dict(cases[index]))
+                try:
+                    results[index] = self.decide(request)
+                except InvalidInput as error:
+                    if error.status == httpx.codes.NOT_FOUND:
+                        raise
+                    results[index] = error
+
+        with ThreadPoolExecutor(PARALLEL_CASES) as pool:
+            list(pool.map(send, groups.values()))
+        return [results[index] for index in range(len(cases))]
+
+    def label(self, verdict_id: str, request: LabelRequest) -> Receipt:
+        path = f"/verdicts/{quote(verdict_id, safe='')}/labels"
+        return self._call(Receipt, self._admin_key, path, request)
+
+    def readback(self, verdict_id: str, request: ReadbackRequest) -> Receipt:
+        path = f"/verdicts/{quote(verdict_id, safe='')}/readback"
+        return self._call(Receipt, self._admin_key, path, request)
+
+    def receipt(self, verdict_id: str) -> Receipt:
+        return self._call(Receipt, self._admin_key, f"/verdicts/{quote(verdict_id, safe='')}")
+
+    def verdicts(self, wanted: VerdictFilter) -> list[Verdict]:
+        query = wanted.model_dump(exclude_none=True)
+        return self._call(VerdictPage, self._admin_key, "/verdicts", query=query).verdicts
+
+    def status(self, name: str) -> DecisionStatus:
+        return self._call(DecisionStatus, self._admin_key, f"/decisions/{quote(name, safe='')}")
+
+    def _call(
+        self,
+        kind: type[Record],
+        key: str | None,
+        path: str,
+        body: BaseModel | None = None,
+        query: dict[str, Any] | None = None,
+    ) -> Record:
+        headers = {"Content-Type": "application/json"}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
+        content = body.model_dump_json() if body else None
+        try:
+            response = self._client.request(
+                "POST" if body else "GET", path, content=content, params=query, headers=headers
+            )
+        except httpx.HTTPError as error:
+            raise Unavailable(f"No answer from {self._client.base_url}: {error}") from error
+        try:
+            if response.is_success:
+                return kind.model_validate_json(response.content)
+            failure = _error(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            failure = Unavailable(
+                f"{response.url} answered {response.status_code}, and not as Adjudge does."
+            )
+        raise failure
+
+
+def _error(detail: Any) -> AdjudgeError:
+    if isinstance(detail, list):
+        return InvalidInput("; ".join(problem["msg"] for problem in detail), detail)
+    return error_of_type(detail["error_type"])(detail["message"])

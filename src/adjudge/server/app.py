@@ -1,0 +1,144 @@
+"""The routes. Each checks its key, and hands the rest to the service."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+from starlette.exceptions import HTTPException
+
+from adjudge import __version__
+from adjudge.content import validate
+from adjudge.embedded import Embedded
+from adjudge.errors import AdjudgeError
+from adjudge.records import (
+    AskRequest,
+    AskResponse,
+    DecideRequest,
+    DecisionStatus,
+    LabelRequest,
+    ReadbackRequest,
+    Receipt,
+    Verdict,
+    VerdictFilter,
+    VerdictPage,
+)
+from adjudge.server.access import Access
+from adjudge.server.responses import RequestIds, error_response, json_response
+from adjudge.server.workers import Workers
+
+RELEASE_DATE = "2027-01-02"
+ADMIN_WORKERS = 32  # apart from callers', so that the ledger can be read under load
+_BODIES: tuple[type[BaseModel], ...] = (AskRequest, DecideRequest, LabelRequest, ReadbackRequest)
+
+
+def create_app(service: Embedded, access: Access) -> FastAPI:
+    # The interactive docs pages are off: they load scripts from other hosts.
+    app = FastAPI(
+        title="Adjudge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
+    )
+    app.add_middleware(RequestIds)
+    app.add_exception_handler(AdjudgeError, error_response)
+    app.add_exception_handler(HTTPException, error_response)
+    _add_caller_routes(app, service, access)
+    _add_admin_routes(app, service, access)
+    app.openapi = _with_body_schemas(app.openapi)  # type: ignore[method-assign]
+    return app
+
+
+def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
+    settings = service.project.settings
+    workers = Workers(settings.max_pending)
+
+    @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
+    async def decide(request: Request) -> Response:
+        access.require_caller(request)
+        return await workers.run_on_body(request, DecideRequest, service.decide)
+
+    @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
+    async def system_one(request: Request) -> Response:
+        access.require_caller(request)
+        long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
+        return await workers.run_on_body(
+            request, AskRequest, lambda body: service.ask(body, long_context=long)
+        )
+
+    @app.get("/v1/models")
+    async def models(request: Request) -> Response:
+        access.require_caller(request)
+        default = f"This server's default models, in order: {', '.join(settings.default_models)}."
+        described = (
+            dict.fromkeys(("jev-latest", "jev-preview"), default) | service.models.describe()
+        )
+        listed = [
+            {"name": name, "description": text, "release_date": RELEASE_DATE}
+            for name, text in described.items()
+        ]
+        return json_response({"models": listed})
+
+    @app.get("/healthz")
+    async def health() -> Response:
+        return json_response({"status": "ok"})
+
+
+def _add_admin_routes(app: FastAPI, service: Embedded, access: Access) -> None:
+    workers = Workers(ADMIN_WORKERS)
+
+    @app.get("/")
+    async def overview(request: Request, key: str = "") -> Response:
+        access.require_admin(request, link_key=key)
+        names = service.project.decision_names
+        return await workers.run(lambda: {"decisions": [service.status(n) for n in names()]})
+
+    @app.get("/verdicts", response_model=VerdictPage, openapi_extra=_query(VerdictFilter))
+    async def verdicts(request: Request) -> Response:
+        access.require_admin(request)
+        wanted = validate(VerdictFilter, dict(request.query_params))
+        return await workers.run(lambda: VerdictPage(verdicts=service.verdicts(wanted)))
+
+    @app.get("/verdicts/{id}", response_model=Receipt)
+    async def receipt(request: Request, id: str) -> Response:
+        access.require_admin(request)
+        return await workers.run(lambda: service.receipt(id))
+
+    @app.post("/verdicts/{id}/labels", response_model=Receipt, openapi_extra=_body(LabelRequest))
+    async def label(request: Request, id: str) -> Response:
+        access.require_admin(request)
+        return await workers.run_on_body(request, LabelRequest, partial(service.label, id))
+
+    @app.post(
+        "/verdicts/{id}/readback", response_model=Receipt, openapi_extra=_body(ReadbackRequest)
+    )
+    async def readback(request: Request, id: str) -> Response:
+        access.require_admin(request)
+        return await workers.run_on_body(request, ReadbackRequest, partial(service.readback, id))
+
+    @app.get("/decisions/{name}", response_model=DecisionStatus)
+    async def status(request: Request, name: str) -> Response:
+        access.require_admin(request)
+        return await workers.run(lambda: service.status(name))
+
+
+# Bodies are read by `bodies.py`, not by FastAPI, so their schemas are added to OpenAPI here.
+def _body(kind: type[BaseModel]) -> dict[str, Any]:
+    schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def _query(kind: type[BaseModel]) -> dict[str, Any]:
+    fields = kind.model_json_schema()["properties"]
+    return {"parameters": [{"name": n, "in": "query", "schema": s} for n, s in fields.items()]}
+
+
+def _with_body_schemas(generate: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    def openapi() -> dict[str, Any]:
+        _, schemas = models_json_schema(
+            [(kind, "validation") for kind in _BODIES], ref_template="#/components/schemas/{model}"
+        )
+        document = generate()
+        document["components"]["schemas"] |= schemas["$defs"]
+        return document
+
+    return openapi

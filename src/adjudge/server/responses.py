@@ -1,0 +1,73 @@
+"""The shapes of replies and errors, and the request id that every one carries."""
+
+import logging
+from secrets import token_hex
+from typing import Any
+
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from adjudge.content import printable
+from adjudge.errors import AdjudgeError, InvalidInput, NotFound, Overloaded, Unauthorized
+
+log = logging.getLogger("adjudge")
+
+
+def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json(value), status, headers, media_type="application/json")
+
+
+def _failure(status: int, error_type: str, message: str, **headers: str) -> Response:
+    return json_response(
+        {"detail": {"error_type": error_type, "message": message}}, status, headers
+    )
+
+
+async def error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        kind = NotFound if error.status_code == NotFound.status else InvalidInput
+        message = f"{error.detail}: {request.method} {printable(request.scope['path'])}"
+        return _failure(error.status_code, kind.error_type, message, **(error.headers or {}))
+    assert isinstance(error, AdjudgeError)
+    if isinstance(error, InvalidInput) and error.status == InvalidInput.status:
+        part = "query" if request.method == "GET" else "body"
+        problems = error.problems or [{"loc": [], "msg": str(error), "type": "value_error"}]
+        detail = [problem | {"loc": [part, *problem["loc"]]} for problem in problems]
+        return json_response({"detail": detail}, error.status)
+    headers = {}
+    if isinstance(error, Overloaded):
+        headers["Retry-After"] = str(error.retry_after)
+    elif isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    elif error.status >= 500:
+        log.error("%s", error)
+    return _failure(error.status, error.error_type, str(error), **headers)
+
+
+class RequestIds:
+    """Adds the id that TypeSafe's SDK needs on every reply, even one for an unexpected fault."""
+
+    def __init__(self, app: ASGIApp):
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request_id = f"req_{token_hex(12)}"
+
+        async def send_with_id(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [
+                    *message["headers"],
+                    (b"x-typesafe-request-id", request_id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception:
+            log.exception("Request %s failed", request_id)
+            message = f"An unexpected fault; the server's log has it under {request_id}."
+            await _failure(500, AdjudgeError.error_type, message)(scope, receive, send_with_id)

@@ -1,0 +1,61 @@
+"""Starts the server."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from adjudge.embedded import Embedded
+from adjudge.errors import ConfigError
+from adjudge.project import Project
+from adjudge.server.access import Access
+from adjudge.server.app import create_app
+
+
+def serve(project: Project, host: str, port: int, say: Callable[[str], None]) -> None:
+    service = Embedded(project)
+    try:
+        # Bound first, so that a port in use is reported before a long download.
+        with _bind(host, port) as listener:
+            service.warm()
+            access = Access.for_server(project, host)
+            config = uvicorn.Config(
+                create_app(service, access),
+                log_level="warning",
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                lifespan="off",
+                ws="none",
+                timeout_keep_alive=75,  # longer than clients keep theirs, so they close first
+            )
+            listener.listen(config.backlog)
+            address = f"[{host}]" if ":" in host else host
+            _announce(f"http://{address}:{listener.getsockname()[1]}", project, access, say)
+            with service.upkeep():
+                uvicorn.Server(config).run([listener])
+    finally:
+        service.close()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise ConfigError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    return listener
+
+
+def _announce(url: str, project: Project, access: Access, say: Callable[[str], None]) -> None:
+    say(f"Adjudge is serving on {url}")
+    say(f"Decisions: {', '.join(project.decision_names()) or 'none yet (try `adjudge init`)'}")
+    if access.stored.get("admin"):
+        say(f"Admin link, shown once: {url}/?key={access.admin_key}")
+    for name in access.stored:
+        say(f"The {name} key is in {project.private / f'{name}.key'}")

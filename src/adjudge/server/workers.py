@@ -1,0 +1,45 @@
+"""Runs requests on threads, and refuses them once too many are waiting."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from adjudge.content import Record
+from adjudge.errors import Overloaded
+from adjudge.server import bodies
+from adjudge.server.responses import json_response
+
+
+class Workers:
+    """Each admitted request has a thread, so that all of them can join the model's next batch."""
+
+    def __init__(self, limit: int):
+        self._limit = limit
+        self._pending = 0
+        self._threads = ThreadPoolExecutor(limit, thread_name_prefix="request")
+
+    async def run(self, work: Callable[[], Any]) -> Response:
+        self._check_room()
+        self._pending += 1
+        try:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._threads, lambda: json_response(work()))
+        finally:
+            self._pending -= 1
+
+    async def run_on_body(
+        self, request: Request, kind: type[Record], work: Callable[[Record], Any]
+    ) -> Response:
+        # A place is taken only once the body is here, so slow senders cannot hold them all.
+        self._check_room()
+        body = await bodies.receive(request)
+        encoding = ",".join(request.headers.getlist("content-encoding"))
+        return await self.run(lambda: work(bodies.parse(kind, body, encoding)))
+
+    def _check_room(self) -> None:
+        if self._pending >= self._limit:
+            raise Overloaded(f"{self._limit} requests are waiting already. Try again shortly.")
