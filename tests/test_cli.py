@@ -36,7 +36,8 @@ def test_from_init_to_the_ledger(tmp_path):
 def test_ask_needs_no_files(tmp_path):
     done = adjudge("ask", "-", "--options", "billing, sales", cwd=tmp_path, input="Billed twice")
     assert done.stdout.splitlines()[0] == "billing"
-    done = adjudge("ask", "Superb!", "--yes-no", "Is the customer pleased?", "--json", cwd=tmp_path)
+    asking = ["--yes-no", "Is the customer pleased?", "--json"]
+    done = adjudge("ask", "Superb, I'd order again", *asking, cwd=tmp_path)
     assert json.loads(done.stdout)["noul"] > 0.8
 
 

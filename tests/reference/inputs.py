@@ -47,7 +47,7 @@ HYPOTHESES = [
 def varied_pairs():
     """200 pairs, from one sentence to a full window."""
     rng = random.Random(0)
-    lengths = [1] * 90 + [2, 3, 4, 6] * 18 + [10, 16] * 10 + [24, 30, 34] * 6
+    lengths = [1] * 90 + [2, 3, 4, 6] * 18 + [10, 16] * 10 + [26, 34, 40] * 6
     return [(" ".join(rng.choices(SENTENCES, k=n)), rng.choice(HYPOTHESES)) for n in lengths]
 
 

@@ -34,9 +34,15 @@ class Columns:
     def name(self, header: str) -> str:
         renamed = {old.strip().casefold(): new for old, new in self.renamed.items()}
         header = renamed.get(header.casefold(), header)
-        known = ["id", "slice", *self.questions, *self.fields]
-        alike = (name for name in known if _loose(name) == _loose(header))
-        return header if header in known else next(alike, header)
+        alike = (name for name in self._known if _loose(name) == _loose(header))
+        return header if header in self._known else next(alike, header)
+
+    def knows(self, header: str) -> bool:
+        return self.name(header.strip()) in [*self._known, *self.renamed.values()]
+
+    @property
+    def _known(self) -> list[str]:
+        return ["id", "slice", *self.questions, *self.fields]
 
 
 def _loose(name: str) -> str:
@@ -93,7 +99,7 @@ _OWN = ("id", "case_id", "state", "input", "expected", "slice")
 
 
 def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    table = tables.read_table(path)
+    table = tables.read_table(path, columns.knows)
     headers = [each.casefold() for each in table.header]
     for old in columns.renamed:
         if old.strip().casefold() not in headers:

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -42,29 +42,25 @@ class Table:
         return json.loads(number) if _NUMBER.fullmatch(number) else text.replace("\r\n", "\n")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, is_known: Callable[[str], bool]) -> Table:
+    """`is_known` says whether a decision has a use for a column of that name."""
     if path.suffix.lower() in (".xlsx", ".parquet"):
-        return _with_header(path, _from_polars(path))
-    delimiter = _delimiter(path)
-    table = _with_header(path, _from_text(path, delimiter))
+        return _with_header(path, _from_polars(path), is_known)
+    delimiter = _delimiter(path, is_known)
+    table = _with_header(path, _from_text(path, delimiter), is_known)
     table.decimal_comma = delimiter == ";"
     return table
 
 
-def _delimiter(path: Path) -> str:
-    """The one that splits the most of the first rows into the same number of cells."""
+def _delimiter(path: Path, is_known: Callable[[str], bool]) -> str:
+    """The one that gives the best header, which holds no user's text to mislead the count."""
 
-    def agreement(delimiter: str) -> tuple[int, int]:
-        rows = islice(_from_text(path, delimiter, strict=False), _HEAD_ROWS)
-        widths = [len(cells) for _, cells in rows if len(cells) > 1]
-        return (widths.count(widths[0]), widths[0]) if widths else (0, 0)
+    def header_quality(delimiter: str) -> tuple[int, int]:
+        head = list(islice(_filled(_from_text(path, delimiter, strict=False)), _HEAD_ROWS))
+        header = head[_header_index(head, is_known)][1] if head else []
+        return sum(is_known(name) for name in header), len(header)
 
-    with path.open(encoding="utf-8-sig") as file:
-        first = file.readline(10_000)
-        if declared := re.fullmatch(r"sep=(.)\s*", first):
-            return declared[1]
-    in_header = [each for each in ",;\t" if each in first]
-    return max(in_header or ("\t" if path.suffix.lower() == ".tsv" else ","), key=agreement)
+    return max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=header_quality)
 
 
 def _from_text(path: Path, delimiter: str, *, strict: bool = True) -> Iterator[tuple[int, Cells]]:
@@ -101,15 +97,30 @@ def _from_polars(path: Path) -> Iterator[tuple[int, Cells]]:
     return enumerate(chain([frame.columns], map(list, frame.iter_rows())), 0)
 
 
-def _with_header(path: Path, rows: Iterator[tuple[int, Cells]]) -> Table:
-    """Skips empty rows, and a title: single cells above a row that has several."""
-    filled = ((line, cells) for line, cells in rows if not all(map(is_blank, cells)))
+def _filled(rows: Iterator[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+    return ((line, cells) for line, cells in rows if not all(map(is_blank, cells)))
+
+
+def _header_index(head: list[tuple[int, Cells]], is_known: Callable[[str], bool]) -> int:
+    """Passes over a title: the first row with several names is the header if one is known."""
+    names = [[str(cell) for cell in cells if not is_blank(cell)] for _, cells in head]
+    wide = [index for index, row in enumerate(names) if len(row) > 1]
+    if any(map(is_known, names[0])) or not wide:
+        return 0
+    for index in wide[:3]:
+        if any(map(is_known, names[index])):
+            return index
+    return wide[0] if len(head[0][1]) > 1 else 0
+
+
+def _with_header(
+    path: Path, rows: Iterator[tuple[int, Cells]], is_known: Callable[[str], bool]
+) -> Table:
+    filled = _filled(rows)
     head = list(islice(filled, _HEAD_ROWS))
     if not head:
         raise InvalidInput(f"{path} is empty.")
-    counts = [sum(not is_blank(cell) for cell in cells) for _, cells in head]
-    has_columns = len(head[0][1]) > 1 or 2 * sum(count > 1 for count in counts) > len(counts)
-    start = next((i for i, count in enumerate(counts) if count > 1), 0) if has_columns else 0
+    start = _header_index(head, is_known)
     header = ["" if is_blank(cell) else str(cell).strip() for cell in head[start][1]]
     named = [name.casefold() for name in header if name]
     if repeated := next((name for name in named if named.count(name) > 1), None):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from adjudge.content import digest, suggest
+from adjudge.content import Text, digest, suggest
 from adjudge.decisions.rules import Rule
 from adjudge.errors import Misplaced
 from adjudge.questions import Choice, Noul, Question, Score
@@ -60,7 +60,7 @@ class OwnedChoice(Choice):
 
 class Decision(Strict):
     owner: Name
-    description: str | None = None
+    description: Text | None = None
     requires: Names = Field(default_factory=list)
     state: Annotated[Names, Field(min_length=1)] | None = None
     questions: dict[Name, Annotated[Noul | OwnedChoice | Score, Field(discriminator="type")]] = (
