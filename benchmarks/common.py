@@ -3,9 +3,11 @@
 import json
 import os
 import platform
+import random
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +31,14 @@ def write_decision(folder, name, asked, **settings):
     (Path(folder) / "decisions").mkdir(exist_ok=True)
     decision = {"owner": "benchmark", "questions": asked, **settings}
     (Path(folder) / "decisions" / f"{name}.yaml").write_text(json.dumps(decision))  # JSON is YAML
+
+
+def shots(labelled, count, seed=0):
+    """`count` rows of each label."""
+    taken = defaultdict(list)
+    for row in random.Random(seed).sample(labelled, len(labelled)):
+        taken[str(row["expected"])].append(row)
+    return [row for each in taken.values() for row in each[:count]]
 
 
 def as_outcome(label):

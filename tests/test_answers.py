@@ -86,6 +86,7 @@ def test_a_large_option_set_is_shortlisted_and_every_option_keeps_a_probability(
 
 
 URGENCY = Score(instructions="How urgent is this?", criteria=["Low", "Medium", "High"])
+PRIORITY = Score(instructions="Priority", criteria=["Low", "Medium", "High", "Urgent"])
 MOOD = Score(instructions="How upset is the customer?", criteria=["Calm", "Annoyed", "Furious"])
 TWO_VIEWS = {"buyer": {"note": "I love it, it is wonderful"}, "seller": "A terrible, awful deal"}
 
@@ -99,6 +100,11 @@ TWO_VIEWS = {"buyer": {"note": "I love it, it is wonderful"}, "seller": "A terri
         ("Broken on arrival", choice("yes", "no", asking="Is the customer pleased?"), "no"),
         ("No rush, just curious about a dark theme some day.", URGENCY, "0"),
         ("Production is down and we lose money every minute, help NOW!", URGENCY, "2"),
+        ("You are a worthless idiot", Score(instructions="Rate toxicity", criteria=[*"12"]), "1"),
+        ("Lovely post!", Score(instructions="Rate how toxic this is", criteria=[*"12"]), "0"),
+        ("URGENT: production is down!", PRIORITY, "3"),
+        ("No rush at all", choice("urgent", "low", "high", "unknown", asking="Priority?"), "low"),
+        ("WIN a FREE phone, click", choice("Yes", "No", "Maybe", asking="Is it spam?"), "Yes"),
         ("It's a bit annoying that this is late.", MOOD, "1"),
         (TWO_VIEWS, Noul(instructions="Is `buyer.note` positive?"), "yes"),
         (TWO_VIEWS, Noul(instructions="Is `seller` positive?"), "no"),
@@ -140,8 +146,13 @@ def test_too_much_to_read_is_refused(state, count, cause, judge):
         ("Has the order been shipped?", "The order has been shipped."),
         ("Could this command destroy data? Think first.", "This command could destroy data."),
         ("Decide whether the user is angry", "The user is angry."),
+        ("Can you tell if the user is angry?", "The user is angry."),
+        ("If it is late, should we refund?", "If it is late, we should refund."),
+        ("Is the total the same as the sum?", "The total is the same as the sum."),
+        ("Is it" + " " * 30_000 + "spam?", "It is spam."),
         ("Why is it late?", None),
     ],
+    ids=lambda text: str(text)[:30],
 )
 def test_questions_become_statements(question, statement):
     assert affirm(question) == statement
@@ -154,6 +165,7 @@ def test_open_questions_leave_a_gap_unless_they_ask_for_an_action():
 
 def test_names_and_json_become_plain_text():
     assert spaced_options(["ROUTE_BILLING", "ROUTE_TechSupport"]) == ["billing", "tech support"]
+    assert spaced_options(["not_urgent", "not_spam"]) == ["not urgent", "not spam"]
     state = {"order": {"total": 12, "gift": True, "tags": ["a", "b"], "note": None}}
     assert render(state) == "order total: 12\norder gift: yes\norder tags: a; b"
 

@@ -29,6 +29,7 @@ def read(path, text=None, encoding="utf-8"):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("id,", "Case ID,").replace("é", "e\u0301"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Tickets for May,,,\n,,,\n" + CLEAN + ",,,\n\n",
         "Tickets for May\n" + CLEAN.replace(",", ";"),
@@ -48,6 +49,15 @@ def test_spreadsheets_parquet_and_json_lines(tmp_path):
         assert read(tmp_path / f"cases.{suffix}") == EXPECTED
 
 
+def test_renames_reach_into_json_states_and_must_exist(tmp_path):
+    path = tmp_path / "a.jsonl"
+    path.write_text('{"state": {"amt": 900}, "facts": {"vip": true}}')
+    (row,) = read_cases(path, Columns(renamed={"amt": "refund"}))
+    assert (row.state, row.facts) == ({"refund": 900}, {"vip": True})
+    with pytest.raises(InvalidInput, match="no column 'amtt'"):
+        list(read_cases(path, Columns(renamed={"amtt": "refund"})))
+
+
 def test_one_column_is_the_text(tmp_path):
     assert read(tmp_path / "a.csv", "Body,team\n42,sales\n") == [(None, "42", {"team": "sales"})]
 
@@ -59,6 +69,7 @@ def test_a_number_that_reads_two_ways_stays_text(tmp_path):
 
 def test_a_row_that_would_be_misread_is_an_error(tmp_path):
     assert "more cells" in read(tmp_path / "a.csv", "id,message\n1,Hi, there\n2,b\n")[0]
+    assert "more cells" in read(tmp_path / "a.csv", "id,message,\n1,Hi, there\n")[0]
     assert "inside `state`" in read(tmp_path / "a.jsonl", '{"state": "Hi", "refund": 900}')[0]
 
 

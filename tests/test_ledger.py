@@ -8,7 +8,8 @@ import pytest
 import sqlalchemy as sa
 from conftest import TICKET, write_decision
 
-from adjudge import Adjudge, Case, InvalidInput, LedgerError, NotFound, Noul, embedded
+from adjudge import Adjudge, Case, InvalidInput, LedgerError, NotFound, Noul
+from adjudge.embedded import asking
 from adjudge.ledger import database, schema
 from adjudge.ledger.events import content_digest
 from adjudge.ledger.masking import mask
@@ -223,7 +224,7 @@ def test_record_false_keeps_receipts_only(script, tmp_path):
 
 def test_unlabelled_states_expire(judge, script, tmp_path, monkeypatch):
     fresh = judge.ask("still fresh", LEGAL)
-    monkeypatch.setattr(embedded, "UNLABELLED_STATES_LAST", timedelta(seconds=-1))
+    monkeypatch.setattr(asking, "UNLABELLED_STATES_LAST", timedelta(seconds=-1))
     old, labelled = judge.ask("long forgotten", LEGAL), judge.ask("kept", LEGAL)
     judge.label(labelled.id, {"legal": True})
     with Adjudge(tmp_path) as later:
@@ -241,12 +242,17 @@ def test_unlabelled_states_expire(judge, script, tmp_path, monkeypatch):
         '{"api_key": "a SECRET99"}',
         "postgres://app:SECRET99@db/main",
         "login --token SECRET99",
+        "my password is: SECRET99",
+        "secret_key_base  = SECRET99",
+        "curl -u admin:SECRET99",
+        "Cookie: a=1; session=SECRET99",
+        {"name": "password", "value": "SECRET99"},
         "use sk-" + "a" * 20 + "SECRET99",
         "-----BEGIN RSA PRIVATE KEY-----\nSECRET99",
     ],
 )
 def test_credentials_are_masked(text):
-    assert "SECRET99" not in mask(text)
+    assert "SECRET99" not in str(mask(text))
 
 
 def test_ordinary_text_is_not_masked():

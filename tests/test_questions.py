@@ -40,6 +40,10 @@ def test_labels_are_read_as_people_type_them():
     assert Choice(criteria={"Billing": None}).read_label("billing ") == "Billing"
     assert Choice(criteria={"yes": None, "no": None}).read_label(False) == "no"
     assert [Score(criteria=["Low", "High"]).read_label(each) for each in (1, "low")] == ["1", "0"]
+    stars = Score(criteria=["1", "2", "3"])
+    assert [stars.read_label(each) for each in (1, "0", "3")] == ["1", "0", "2"]
+    with pytest.raises(InvalidInput, match="index as a number"):
+        stars.read_label("2")
     with pytest.raises(InvalidInput, match="not an option"):
         Choice(criteria={"ab": None, "AB": None}).read_label("Ab")
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from adjudge.errors import *  # noqa: F403
     from adjudge.questions import *  # noqa: F403
     from adjudge.records import *  # noqa: F403
+    from adjudge.reports import *  # noqa: F403
     from adjudge.service import *  # noqa: F403
 
 __version__ = "0.1.0"
@@ -16,7 +17,8 @@ _EXPORTS = {
     "errors": """AdjudgeError ConfigError Forbidden InvalidInput LedgerError ModelError NotFound
         Overloaded TooLarge TooManyTokens Unauthorized Unavailable UnknownModel""",
     "questions": "Answer Choice ChoiceAnswer Noul NoulAnswer Question Score ScoreAnswer",
-    "records": "Answers Case DecisionStatus Event Receipt Verdict",
+    "records": "Answers Case Event LabelledCase Receipt Verdict",
+    "reports": "Certificate DecisionStatus Draw ImportReport RecurringQuestion",
     "service": "Adjudge AsyncAdjudge",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

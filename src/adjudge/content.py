@@ -16,6 +16,7 @@ from adjudge.errors import InvalidInput, Misplaced, TooLarge
 MAX_BYTES = 32 * 2**20
 MAX_NESTING = 64
 MAX_VALUES = 1_000_000
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -37,7 +38,10 @@ def check_json(value: Any, depth: int = 0) -> Any:
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError("holds a number that is not finite")
-    elif value is not None and not isinstance(value, int):
+    elif isinstance(value, int):
+        if value.bit_length() > 1024:
+            raise ValueError("holds a number that is too large")
+    elif value is not None:
         raise ValueError(f"holds a {type(value).__name__}, which is not JSON")
     return value
 
@@ -57,7 +61,7 @@ Text = Annotated[str, AfterValidator(check_json)]
 def parse_json(data: bytes | str) -> Any:
     # Counted before parsing, since 32 MiB of "[]," would become gigabytes of objects.
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    if len(raw) > MAX_VALUES and raw.count(b",") + raw.count(b"[") + raw.count(b"{") > MAX_VALUES:
+    if _marks(raw) > MAX_VALUES and _marks(_STRING.sub(b"", raw, MAX_VALUES)) > MAX_VALUES:
         raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values.")
     try:
         return from_json(raw, allow_inf_nan=False)
@@ -71,6 +75,10 @@ def parse_json(data: bytes | str) -> Any:
             cause = "it starts with a byte-order mark"
         problem = {"loc": [], "msg": f"Invalid JSON: {cause}", "type": "json_invalid"}
         raise InvalidInput(f"Invalid JSON: {cause}", [problem]) from None
+
+
+def _marks(raw: bytes) -> int:
+    return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 
 
 def validate(kind: type[Record], value: Any, **options: Any) -> Record:

@@ -1,7 +1,9 @@
 """A project folder: its settings, its decision files and its private `.adjudge/`."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from secrets import token_urlsafe
@@ -96,6 +98,28 @@ class Project:
                 f"Known: {'; '.join(sets) or 'none'}."
             )
         return matching[0]
+
+    def adopted(self) -> dict[str, str]:
+        """Decision names by the fingerprint that they adopt. A broken file adopts nothing."""
+        found = {}
+        for name in self.decision_names():
+            with suppress(ConfigError):
+                if fingerprint := self.decision(name).adopts:
+                    found[fingerprint] = name
+        return found
+
+    def add_decision(self, name: str, text: str) -> Path:
+        file = self.folder / "decisions" / f"{name}.yaml"
+        if not re.fullmatch(r"\w[\w-]{0,99}", name):
+            raise InvalidInput(f"{name!r} cannot name a decision: use letters, digits, _ and -.")
+        if name == SYSTEM_ONE or name in self.decision_names():
+            raise InvalidInput(f"The name {name!r} is taken: choose another.")
+        try:
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(text, "utf-8")
+        except OSError as error:
+            raise ConfigError(f"Cannot write {file}: {error.strerror}.") from None
+        return file
 
     def check_options(self, name: str, options: Sequence[str]) -> None:
         decision = self.decision(name)

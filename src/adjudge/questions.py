@@ -1,5 +1,6 @@
 """Typed questions and their answers, as they travel on the wire."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -154,8 +155,12 @@ class Score(_Question):
         )
 
     def read_label(self, label: Label) -> str:
-        """A level's index or, failing that, its text."""
+        """A level's index or its text. On a scale of 1 to 5, "2" could be either."""
         texts = {text: str(i) for i, text in enumerate(self.criteria) if isinstance(text, str)}
+        if label in self.outcomes and texts.get(str(label), label) != label:
+            raise InvalidInput(
+                f"{label!r} is one level's index and another's text: give the index as a number."
+            )
         levels = texts | {index: index for index in self.outcomes}
         return levels[match_name(label, levels, "a level")]
 
@@ -173,12 +178,16 @@ def match_name(label: Label, names: Iterable[str], kind: str) -> str:
     text = str(label)
     if text in names:
         return text
-    alike = [name for name in names if name.strip().casefold() == text.strip().casefold()]
+    alike = [name for name in names if _folded(name) == _folded(text)]
     if not alike and isinstance(label, bool):
         alike = [name for name in names if _TRUTH.get(name.lower()) is label]
     if len(alike) != 1:
         raise InvalidInput(f"{text[:200]!r} is not {kind}. {suggest(text, names)}")
     return alike[0]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().casefold())
 
 
 def _clamp(value: float) -> float:

@@ -22,10 +22,14 @@ NEEDS_REVIEW, NEEDS_EVIDENCE, OUTSIDE_SCOPE = RESERVED = (
     "outside_scope",
 )
 SYSTEM_ONE = "systemone"  # the ledger's name for questions asked without a decision
+ANSWERED = "answered"  # and their outcome
+ADOPTED = "answer"  # the key of such a label, whatever id its question had
+AUDIT_PREFIX = "audit-"  # so that a spreadsheet never takes an id for a number
 MAX_QUESTIONS = 2000
 
 Name = Annotated[Text, Field(min_length=1, max_length=512)]
 CaseId = Annotated[Name, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
+Labels = dict[Name, StrictBool | StrictInt | Text]
 Note = Annotated[Text, Field(max_length=20_000)]
 
 
@@ -98,7 +102,7 @@ class DecideRequest(Case):
 
 
 class LabelRequest(Strict):
-    answers: dict[Name, StrictBool | StrictInt | Text] = Field(default_factory=dict)
+    answers: Labels = Field(default_factory=dict)
     outcome: CaseId | None = None
     note: Note | None = None
 
@@ -107,6 +111,26 @@ class LabelRequest(Strict):
         if not self.answers and self.outcome is None:
             raise ValueError("A label needs `answers` or `outcome`")
         return self
+
+
+class LabelledCase(Case):
+    expected: Labels = Field(default_factory=dict)
+    audit_id: Name | None = None  # from `sample`: these labels answer that audit
+
+
+class ImportRequest(Strict):
+    cases: list[LabelledCase]
+    random_sample: bool = False
+
+
+class SampleRequest(Strict):
+    cases: list[Case]
+    count: int = Field(300, ge=1, le=100_000)
+
+
+class AdoptRequest(Strict):
+    fingerprint: Name
+    name: Name
 
 
 class ReadbackRequest(Strict):
@@ -183,7 +207,9 @@ class Judgement(BaseModel):
     model: str
     reason: str
     rule: str | None = None
+    sureness: float | None = None  # None where no threshold could accept it
     certified: bool = False
+    certificate: str | None = None  # the one in force, whether or not it covered this case
     follows_label: bool = False  # it replaced a verdict that a person had labelled
     attempts: list[Attempt] = Field(default_factory=list)
 
@@ -193,6 +219,7 @@ class Ruling(BaseModel):
 
     answers: dict[str, str]
     outcome: str
+    stated: str | None = None  # the outcome, if the person gave it rather than the rules
     settled: bool  # false while the outcome still needs a person
     overridden: bool
     note: str | None
@@ -211,21 +238,10 @@ class Receipt(Verdict):
     state: Any
     facts: dict[str, Any]
     questions: dict[str, Question] | None  # only where the caller sent them
+    fingerprints: dict[str, str]  # of those questions
     rule: str | None
+    certificate: str | None
     attempts: list[Attempt]
     labels: dict[str, str]
     superseded_by: str | None
     history: list[Event]
-
-
-class DecisionStatus(BaseModel):
-    name: str
-    version: str
-    owner: str
-    outcomes: list[str]
-    definition: dict[str, Any]
-    verdicts: int
-    accepted: int
-    queued: int
-    labelled: int
-    overridden: int

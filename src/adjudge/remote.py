@@ -11,17 +11,27 @@ from pydantic import BaseModel
 from adjudge.content import Record
 from adjudge.errors import AdjudgeError, InvalidInput, Unavailable, error_of_type
 from adjudge.records import (
+    AdoptRequest,
     AskRequest,
     AskResponse,
     Case,
     DecideRequest,
-    DecisionStatus,
+    ImportRequest,
     LabelRequest,
     ReadbackRequest,
     Receipt,
+    SampleRequest,
+    Strict,
     Verdict,
     VerdictFilter,
     VerdictPage,
+)
+from adjudge.reports import (
+    DecisionStatus,
+    Draw,
+    ImportReport,
+    RecurringQuestion,
+    RecurringQuestions,
 )
 
 PARALLEL_CASES = 16
@@ -53,7 +63,11 @@ class Remote:
 
         def send(indices: list[int]) -> None:
             for index in indices:
-                request = DecideRequest(decision=name, queue=queue, **dict(cases[index]))
+                request = DecideRequest(
+                    decision=name,
+                    queue=queue,
+                    **cases[index].model_dump(include=set(Case.model_fields)),
+                )
                 try:
                     results[index] = self.decide(request)
                 except InvalidInput as error:
@@ -81,7 +95,22 @@ class Remote:
         return self._call(VerdictPage, self._admin_key, "/verdicts", query=query).verdicts
 
     def status(self, name: str) -> DecisionStatus:
-        return self._call(DecisionStatus, self._admin_key, f"/decisions/{quote(name, safe='')}")
+        return self._call(DecisionStatus, self._admin_key, _decision(name))
+
+    def add_labels(self, name: str, request: ImportRequest) -> ImportReport:
+        return self._call(ImportReport, self._admin_key, f"{_decision(name)}/labels", request)
+
+    def sample(self, name: str, request: SampleRequest) -> Draw:
+        return self._call(Draw, self._admin_key, f"{_decision(name)}/audits", request)
+
+    def learn(self, name: str) -> DecisionStatus:
+        return self._call(DecisionStatus, self._admin_key, f"{_decision(name)}/learn", Strict())
+
+    def recurring(self) -> list[RecurringQuestion]:
+        return self._call(RecurringQuestions, self._admin_key, "/questions").questions
+
+    def adopt(self, request: AdoptRequest) -> DecisionStatus:
+        return self._call(DecisionStatus, self._admin_key, "/questions/adopt", request)
 
     def _call(
         self,
@@ -110,6 +139,10 @@ class Remote:
                 f"{response.url} answered {response.status_code}, and not as Adjudge does."
             )
         raise failure
+
+
+def _decision(name: str) -> str:
+    return f"/decisions/{quote(name, safe='')}"
 
 
 def _error(detail: Any) -> AdjudgeError:

@@ -11,16 +11,25 @@ from adjudge.content import check_json, validate
 from adjudge.errors import InvalidInput
 from adjudge.questions import Label, Question
 from adjudge.records import (
+    AdoptRequest,
     Answers,
     AskRequest,
     Case,
     DecideRequest,
-    DecisionStatus,
+    ImportRequest,
+    LabelledCase,
     LabelRequest,
     ReadbackRequest,
     Receipt,
+    SampleRequest,
     Verdict,
     VerdictFilter,
+)
+from adjudge.reports import (
+    DecisionStatus,
+    Draw,
+    ImportReport,
+    RecurringQuestion,
 )
 
 if TYPE_CHECKING:
@@ -153,6 +162,32 @@ class Adjudge:
         """A decision's definition, and how its verdicts stand."""
         return self._backend.status(_checked(decision))
 
+    def add_labels(
+        self, decision: str, cases: Iterable[LabelledCase], *, random_sample: bool = False
+    ) -> ImportReport:
+        """Import labelled cases. `random_sample` vouches that they are a fair sample of traffic."""
+        request = validate(ImportRequest, {"cases": cases, "random_sample": random_sample})
+        return self._backend.add_labels(_checked(decision), request)
+
+    def sample(self, decision: str, cases: Iterable[Case], count: int = 300) -> Draw:
+        """Queue audits drawn at random from these cases."""
+        request = validate(SampleRequest, {"cases": cases, "count": count})
+        return self._backend.sample(_checked(decision), request)
+
+    def learn(self, decision: str) -> DecisionStatus:
+        """Fit to the labels now, and try for a certificate. A server also does so unasked."""
+        return self._backend.learn(_checked(decision))
+
+    def recurring_questions(self) -> list[RecurringQuestion]:
+        """The questions most often asked without a decision, of late."""
+        return self._backend.recurring()
+
+    def adopt(self, fingerprint: str, name: str) -> DecisionStatus:
+        """Create a decision that learns a recurring question, and answers it from then on."""
+        return self._backend.adopt(
+            validate(AdoptRequest, {"fingerprint": fingerprint, "name": name})
+        )
+
 
 def _checked(name: str) -> str:
     try:
@@ -211,3 +246,8 @@ class AsyncAdjudge:
     receipt = _awaitable(Adjudge.receipt)
     verdicts = _awaitable(Adjudge.verdicts)
     status = _awaitable(Adjudge.status)
+    add_labels = _awaitable(Adjudge.add_labels)
+    sample = _awaitable(Adjudge.sample)
+    learn = _awaitable(Adjudge.learn)
+    recurring_questions = _awaitable(Adjudge.recurring_questions)
+    adopt = _awaitable(Adjudge.adopt)

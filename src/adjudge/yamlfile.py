@@ -1,6 +1,7 @@
 """Reads a YAML file into a typed record, and reports each mistake with its file and line."""
 
 from collections.abc import Iterator
+from io import StringIO
 from pathlib import Path
 from typing import Any, get_args
 
@@ -26,6 +27,14 @@ def load(path: Path, kind: type[Record], **context: Any) -> Record:
     except InvalidInput as error:
         lines = (reader.describe(problem, kind) for problem in error.problems)
         raise ConfigError("\n".join(lines)) from None
+
+
+def dump(document: dict[str, Any]) -> str:
+    yaml = YAML(pure=True)
+    yaml.width = 100
+    text = StringIO()
+    yaml.dump(document, text)
+    return text.getvalue()
 
 
 class _Reader:
@@ -54,6 +63,8 @@ class _Reader:
         except YAMLError as error:
             cause = str(error).partition("\n")[0]
             raise ConfigError(f"{self._path}: {cause}. Save the file as UTF-8.") from None
+        except (AssertionError, ValueError) as error:  # a wrong %YAML version or escape
+            raise ConfigError(f"{self._path}: invalid YAML: {error}") from None
         except OSError as error:
             raise ConfigError(f"{self._path}: {error.strerror}") from None
         return {} if root is None else self._convert(root, ())

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adjudge import __version__
-from adjudge.cli import deciding, doctor, ledger, project
+from adjudge.cli import deciding, doctor, learning, ledger, project
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
 
@@ -17,7 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (project.init, project.serve, deciding.ask, deciding.decide, doctor.doctor):
+for command in (
+    *(project.init, project.serve, doctor.doctor, deciding.ask, deciding.decide),
+    *(learning.label, learning.sample, learning.learn, learning.adopt),
+):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
 

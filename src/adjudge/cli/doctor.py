@@ -75,12 +75,10 @@ def _ledger(project: "Project") -> str:
 
 
 def _model(model: "LocalModel") -> str:
-    from adjudge.models.base import Query
     from adjudge.models.engine.files import find_cached
-    from adjudge.questions import Choice
 
     for source in (model.settings.model, model.settings.embedder):
         if not find_cached(source):
             return f"{source} is not downloaded yet; `serve` or the first question fetches it"
-    model.answer([Query("A test.", {"test": Choice(criteria={"one": None, "two": None})})])
+    model.warm()
     return f"answers, as {model.version()}"

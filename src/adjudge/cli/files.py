@@ -14,7 +14,8 @@ from adjudge.cli.output import say
 from adjudge.content import validate
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
-from adjudge.records import Case, Verdict
+from adjudge.records import Case, LabelledCase, Verdict
+from adjudge.reports import ImportReport
 from adjudge.service import Adjudge
 
 BATCH_ROWS = 256
@@ -24,7 +25,8 @@ _VERDICT_COLUMNS = ("outcome", "accepted", "chosen", "reason", "id", "error")
 
 def columns_of(judge: Adjudge, name: str, renames: Sequence[str]) -> Columns:
     decision = validate(Decision, judge.status(name).definition)
-    return Columns(list(decision.questions), decision.fields, parse_renames(renames))
+    as_text = {name for rule in decision.rules for name in rule.text_fields}
+    return Columns(list(decision.questions), decision.fields, parse_renames(renames), as_text)
 
 
 def parse_renames(renames: Sequence[str]) -> dict[str, str]:
@@ -82,10 +84,66 @@ def _decide_rows(
             yield row, next(verdicts) if isinstance(case, Case) else case
 
 
-def as_case(row: Row) -> Case | InvalidInput:
+def as_case(row: Row) -> LabelledCase | InvalidInput:
     if row.error:
         return InvalidInput(row.error)
+    labels = {
+        k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in row.labels.items()
+    }
+    case = {"input": row.state, "case_id": row.id, "facts": row.facts}
     try:
-        return validate(Case, {"input": row.state, "case_id": row.id})
+        return validate(LabelledCase, case | {"expected": labels, "audit_id": row.audit_id})
     except InvalidInput as error:
         return error
+
+
+def import_file(
+    judge: Adjudge, name: str, source: Path, renames: Sequence[str], *, random_sample: bool
+) -> ImportReport:
+    """In the report, `refused` is by line."""
+    lines, cases, refused = [], [], {}
+    for row in read_cases(source, columns_of(judge, name, renames)):
+        if isinstance(case := as_case(row), InvalidInput):
+            refused[row.line] = str(case)
+        else:
+            lines.append(row.line)
+            cases.append(case)
+    report = judge.add_labels(name, cases, random_sample=random_sample)
+    refused |= {lines[position]: cause for position, cause in report.refused.items()}
+    report.refused = dict(sorted(refused.items()))
+    for line, cause in islice(report.refused.items(), ERRORS_SHOWN):
+        say(f"{source}:{line}: {cause}", aside=True)
+    return report
+
+
+def sample_file(
+    judge: Adjudge, name: str, source: Path, output: Path, renames: Sequence[str], count: int
+) -> int:
+    """The sheet shows what the decision reads, and neither a label nor the model's answer."""
+    if output.exists():
+        raise InvalidInput(f"{output} exists, and may hold answers. Choose another --output.")
+    columns = columns_of(judge, name, renames)
+    cases = []
+    for row in read_cases(source, columns):
+        if isinstance(case := as_case(row), InvalidInput):
+            raise InvalidInput(f"{source}:{row.line}: {case}")
+        cases.append(case)
+    restricted = "state" in judge.status(name).definition
+
+    def shown(state: Any) -> dict[str, Any]:
+        if not isinstance(state, dict):
+            return {"text": state}
+        return {k: v for k, v in state.items() if not restricted or k in columns.fields}
+
+    fields = dict.fromkeys(key for case in cases for key in shown(case.input))
+    with writer(output, ["audit_id", "id", *fields, *columns.questions]) as write:
+        audits = judge.sample(name, cases, count).audits
+        for index, audit_id in audits.items():
+            case = cases[index]
+            state = shown(case.input) if isinstance(case.input, dict) else case.input
+            rest = {"state": state, "expected": dict.fromkeys(columns.questions)}
+            write(
+                {"audit_id": audit_id, "id": case.case_id}
+                | (shown(state) if is_table(output) else rest)
+            )
+    return len(audits)

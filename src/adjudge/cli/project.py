@@ -1,13 +1,14 @@
 """`init` and `serve`."""
 
 import os
+import shlex
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from adjudge.cli.output import AsJson, Dir, dir_flag, say, say_json
+from adjudge.cli.output import AsJson, Dir, Renames, dir_flag, say, say_json
 from adjudge.errors import InvalidInput
 
 _SETTINGS = """\
@@ -21,17 +22,27 @@ _SETTINGS = """\
 
 def init(
     recipe: Annotated[str, typer.Option(help="The bundled decision to start from.")] = "ticket",
+    source: Annotated[
+        Path | None, typer.Option("--from", help="Draft it from this export.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="The export's column of labels.")] = None,
+    name: Annotated[str | None, typer.Option(help="Default: that column's name.")] = None,
+    renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a project. Files that exist are left as they are."""
     from adjudge.content import suggest
 
+    root = folder or Path(os.environ.get("ADJUDGE_DIR") or ".")
+    if source and label:
+        return _init_from(root, source, label, name, renames or [], dir_flag(folder), as_json)
+    if source or label or name:
+        raise InvalidInput("--from FILE and --label COLUMN go together.")
     bundled = files("adjudge.decisions").joinpath("recipes").iterdir()
     recipes = {each.name.removesuffix(".yaml"): each for each in bundled}
     if recipe not in recipes:
         raise InvalidInput(f"There is no recipe {recipe!r}. {suggest(recipe, recipes)}")
-    root = folder or Path(os.environ.get("ADJUDGE_DIR") or ".")
     wanted = {
         root / "adjudge.yaml": _SETTINGS,
         root / "decisions" / f"{recipe}.yaml": recipes[recipe].read_text("utf-8"),
@@ -42,6 +53,38 @@ def init(
     for path in wanted:
         say(f"{'Created' if str(path) in created else 'Kept'} {path}")
     say(f"Next: adjudge serve{dir_flag(folder)}")
+
+
+def _init_from(
+    root: Path,
+    source: Path,
+    label: str,
+    name: str | None,
+    renames: list[str],
+    dir_option: str,
+    as_json: bool,
+) -> None:
+    from adjudge.casefiles.reading import Columns, read_cases
+    from adjudge.cli.files import parse_renames
+    from adjudge.decisions.drafting import draft, question_name
+    from adjudge.project import Project
+
+    question = question_name(label)
+    columns = Columns([question], (), parse_renames(renames) | {label: question}, keeps_names=True)
+    rows = [row for row in read_cases(source, columns) if not row.error]
+    drafted = draft(question, [row.state for row in rows], [r.labels.get(question) for r in rows])
+    _create(root / "adjudge.yaml", _SETTINGS)
+    file = Project(root).add_decision(name or question, drafted.text)
+    if as_json:
+        found = {"left_out": drafted.left_out, "misspelt": drafted.misspelt}
+        return say_json({"decision": file.stem, "created": [str(file)]} | found)
+    say(f"Created {root / 'decisions' / file.name}")
+    for path, why in drafted.left_out.items():
+        say(f"Left out of `state`: {path!r}, as {why}.")
+    for text, count in drafted.misspelt.items():
+        say(f"Not made an option: {text!r} ({count}), which looks like a misspelling.")
+    maps = [part for each in renames for part in ("--map", each)]
+    say(f"Next: adjudge label {shlex.join([file.stem, str(source), *maps])}{dir_option}")
 
 
 def _create(path: Path, text: str) -> bool:

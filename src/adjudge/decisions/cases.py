@@ -31,23 +31,30 @@ def as_state(decision: Decision, given: Any) -> Any:
 
 def prepare(decision: Decision, given: Any, facts: Mapping[str, Any]) -> Prepared:
     state = as_state(decision, given)
-    missing = [path for path in decision.requires if is_blank(lookup(state, path))]
+    missing = [path for path in decision.requires if _is_empty(lookup(state, path))]
     questions: dict[str, Question] = dict(decision.questions)
     for name, path in decision.options_from.items():
-        if options := lookup(state, path) or lookup(facts, path):
+        if options := lookup(facts, path) or lookup(state, path):
             questions[name] = _with_options(questions[name], path, options)
         else:
             missing.append(path)
+            del questions[name]
     visible = _visible(decision, state, facts)
     values = visible.values() if isinstance(visible, dict) else [visible]
-    if not missing and all(is_blank(value) or value == [] for value in values):
+    if not missing and all(map(_is_empty, values)):
         missing = decision.state or ["input"]
     return Prepared(state, facts, visible, questions, missing)
 
 
+def _is_empty(value: Any) -> bool:
+    return is_blank(value) or value in ([], {})
+
+
 def _visible(decision: Decision, state: Any, facts: Mapping[str, Any]) -> Any:
-    if isinstance(state, dict) and decision.state:
-        found = ((path, lookup(dict(facts) | state, path)) for path in decision.state)
+    if decision.state and not isinstance(state, str):
+        # Facts come from code, so they outrank a field of the same name.
+        known = state | dict(facts) if isinstance(state, dict) else facts
+        found = ((path, lookup(known, path)) for path in decision.state)
         return {path: value for path, value in found if value is not None}
     if isinstance(state, dict) and decision.options_from:
         return {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from adjudge.content import suggest
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
+from adjudge.decisions.rules import Rule
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
 from adjudge.questions import Label, Question, certain, match_name
@@ -33,23 +34,53 @@ def rule_on(decision: Decision, receipt: Receipt, request: LabelRequest) -> Ruli
         if name in case.questions and label in case.questions[name].outcomes
     }
     name = decision.outcome_question
-    question = case.questions[name]
-    if request.outcome is None:
+    question = case.questions.get(name)
+    options = question.outcomes if question else []
+    stated = _still_stated(decision, receipt, given)
+    if request.outcome is not None:
+        stated = match_name(request.outcome, decision.outcomes_with(question), "an outcome")
+        if name not in given and stated in options and not _rules_for(decision, stated):
+            labels[name] = stated
+        elif name not in given and labels.get(name) != stated:
+            labels.pop(name, None)  # it led to the outcome that this label takes back
+    if stated is None:
         outcome, settled = _derive(decision, case, receipt, labels)
     else:
-        known = decision.outcomes_with(question)
-        outcome = match_name(request.outcome, known, "an outcome")
-        settled = outcome.lower() != NEEDS_REVIEW or outcome in question.outcomes
-        by_rule = {rule.then for rule in decision.rules if not is_reserved(rule.then)}
-        if name not in given and outcome in question.outcomes and outcome not in by_rule:
-            labels[name] = outcome
-        elif name not in given and labels.get(name) != outcome:
-            labels.pop(name, None)  # it led to the outcome that this label takes back
+        outcome, settled = stated, stated.lower() != NEEDS_REVIEW or stated in options
     differs = any(receipt.answers[k].top != labels[k] for k in labels.keys() & receipt.answers)
     overridden = differs or (outcome != receipt.chosen and (settled or receipt.accepted))
     return Ruling(
-        answers=labels, outcome=outcome, settled=settled, overridden=overridden, note=request.note
+        answers=labels,
+        outcome=outcome,
+        stated=stated,
+        settled=settled,
+        overridden=overridden,
+        note=request.note,
     )
+
+
+def true_outcome(
+    decision: Decision, case: Prepared, labels: Mapping[str, str], stated: str | None
+) -> str | None:
+    """What an accepted verdict is measured against; None if the labels do not say."""
+    if stated:
+        return decision.spell(stated)
+    answers = {name: certain(case.questions[name], label) for name, label in labels.items()}
+    return outcomes.from_labels(decision, case, answers)
+
+
+def _rules_for(decision: Decision, outcome: str) -> list[Rule]:
+    return [rule for rule in decision.rules if rule.then == outcome and not is_reserved(outcome)]
+
+
+def _still_stated(decision: Decision, receipt: Receipt, given: Mapping[str, str]) -> str | None:
+    """An outcome that a person gave stands until they answer a question that leads to it."""
+    said = [event.data.get("stated") for event in receipt.history if event.kind == "label"]
+    if not said or not said[-1]:
+        return None
+    rules = [rule for rule in _rules_for(decision, said[-1]) if rule.reads_answers]
+    behind = {name for rule in rules for name in rule.questions_read(decision.questions)}
+    return None if given.keys() & (behind or {decision.outcome_question}) else str(said[-1])
 
 
 def _derive(

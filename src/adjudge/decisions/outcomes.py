@@ -40,6 +40,14 @@ def from_answers(
     return Proposal(decision.spell(answers[name].top), rests_on=[name])
 
 
+def from_labels(decision: Decision, case: Prepared, answers: Mapping[str, Answer]) -> str | None:
+    """The outcome that a model should have reached. Rules on unlabelled questions are left out."""
+    if proposal := _first_match(decision, case, answers, reviewed=False):
+        return proposal.outcome
+    answer = answers.get(decision.outcome_question)
+    return decision.spell(answer.top) if answer else None
+
+
 def _first_match(
     decision: Decision, case: Prepared, answers: Mapping[str, Answer] | None, reviewed: bool
 ) -> Proposal | None:
@@ -49,7 +57,9 @@ def _first_match(
             continue
         read = []
         if answers is not None:
-            read = [name for name in rule.questions_read(case.questions) if name in answers]
+            read = rule.questions_read(case.questions)
+            if not answers.keys() >= set(read):
+                continue
             variables["answers"] = {name: answers[name].model_dump() for name in read}
         try:
             if rule.matches(variables):

@@ -10,17 +10,18 @@ from dataclasses import dataclass, field
 from adjudge.content import digest
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared
+from adjudge.decisions.cover import Cover
 from adjudge.decisions.outcomes import Proposal
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
-from adjudge.models.base import Model, Query
+from adjudge.models.base import NOVEL, Model, Query
 from adjudge.models.ladder import Climb, climb
 from adjudge.questions import Answer
-from adjudge.records import NEEDS_REVIEW, Judgement, is_reserved
+from adjudge.records import NEEDS_REVIEW, OUTSIDE_SCOPE, Judgement, is_reserved
 
 RULES = "rules"  # the `model` of a verdict that no model was asked about
-# An advisory ladder accepts anything, but moves on from an answer less likely than this.
-ADVISORY_SURE = 0.6
+# Whatever it would accept, a ladder moves on from an answer less likely than this.
+FAIRLY_SURE = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,22 @@ class Pipeline:
     name: str
     decision: Decision
     models: Mapping[str, Model] = field(repr=False)
+    cover: Cover = field(default_factory=Cover)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: model.version() for name, model in self.models.items()}
 
     @property
     def basis(self) -> str:
         """Everything besides its input that a model's verdict depends on."""
-        versions = [(name, model.version(self.name)) for name, model in self.models.items()]
-        return digest([self.decision.version, versions])
+        certificate = self.cover.certificate
+        return digest([self.decision.version, self.versions, certificate and certificate.id])
 
     def judge(self, cases: Sequence[Prepared]) -> list[Judgement | InvalidInput]:
         settled = [outcomes.from_state(self.decision, case) for case in cases]
         queries = [
-            Query(case.visible, case.questions, self.name)
+            Query(case.visible, case.questions)
             for case, proposal in zip(cases, settled, strict=True)
             if not proposal
         ]
@@ -50,8 +56,11 @@ class Pipeline:
         ]
 
     def _is_sure(self, answer: Answer) -> bool:
-        bar = self.decision.accept.min_probability
-        return answer.sureness >= (ADVISORY_SURE if bar is None else bar)
+        accept = self.decision.accept
+        if accept.min_probability is not None:
+            return answer.sureness >= accept.min_probability
+        # `learned` is calibrated on the labels, so this is where its error passes twice the bound.
+        return answer.sureness >= max(FAIRLY_SURE, 1 - 2 * (accept.max_error or 1))
 
     def _by_rule(self, proposal: Proposal) -> Judgement:
         accepted = not is_reserved(proposal.outcome)
@@ -69,23 +78,32 @@ class Pipeline:
     def _by_models(self, case: Prepared, found: Climb, basis: str) -> Judgement | InvalidInput:
         decision = self.decision
         if len(found.answers) < len(case.questions):
+            why = " ".join(dict.fromkeys(found.doubts.values()))
             return found.refusal or Judgement(
                 version=decision.version,
                 basis="",  # matches no basis, so the case is tried again when it is sent again
                 outcome=decision.spell(NEEDS_REVIEW),
                 model="none",
-                reason=f"No model answered: {found.failures}.",
+                reason=why or f"No model answered: {found.failures}.",
                 attempts=found.attempts,
             )
         answer = found.answers[decision.outcome_question]
         proposal = outcomes.from_answers(decision, case, found.answers)
+        doubt = next((found.doubts[name] for name in proposal.rests_on if name in found.doubts), "")
+        chosen, outcome = proposal.outcome, decision.spell(NEEDS_REVIEW)
+        accepted, sureness = False, None
         if is_reserved(proposal.outcome):
-            chosen, outcome, accepted = answer.top, proposal.outcome, False
+            chosen, outcome = answer.top, proposal.outcome
             reason = "" if proposal.rule else f"The model chose {chosen}."
+        elif doubt and not decision.accept.advisory:
+            reason = f"{doubt} {self.cover.reason}"
+            if doubt == NOVEL and decision.spell(OUTSIDE_SCOPE) in answer.distribution:
+                outcome = decision.spell(OUTSIDE_SCOPE)
         else:
-            chosen = proposal.outcome
-            accepted, reason = self._accepts(proposal.sureness(found.answers))
-            outcome = chosen if accepted else decision.spell(NEEDS_REVIEW)
+            sureness = proposal.sureness(found.answers)
+            accepted, reason = self._accepts(sureness)
+            outcome = chosen if accepted else outcome
+        certificate = self.cover.certificate
         return Judgement(
             version=decision.version,
             basis=basis,
@@ -97,6 +115,9 @@ class Pipeline:
             model=found.models,
             reason=f"{proposal.reason} {reason}".strip(),
             rule=proposal.rule,
+            sureness=sureness,
+            certified=accepted and bool(certificate),
+            certificate=certificate.id if certificate else None,
             attempts=found.attempts,
         )
 
@@ -104,9 +125,13 @@ class Pipeline:
         accept = self.decision.accept
         if accept.advisory:
             return True, "Advisory: a suggestion that authorises nothing."
-        if accept.min_probability is None:
-            return False, "No certificate yet."
-        accepted = sureness >= accept.min_probability
+        if certificate := self.cover.certificate:
+            bar = certificate.threshold
+            named = f"the threshold of {bar:.3f} certified at max_error {certificate.max_error:g}"
+        elif accept.min_probability is not None:
+            bar, named = accept.min_probability, f"min_probability {accept.min_probability}"
+        else:
+            return False, self.cover.reason
         shown = int(sureness * 1000) / 1000  # never rounded up to the bar that it missed
-        verb = "meets" if accepted else "is below"
-        return accepted, f"Probability {shown} {verb} min_probability {accept.min_probability}."
+        verb = "meets" if sureness >= bar else "is below"
+        return sureness >= bar, f"Probability {shown} {verb} {named}."

@@ -88,6 +88,12 @@ class Rule(Strict):
         steps = re.findall(rf"\bstate({_STEP})(?![\w(])|({_STRING}) in state\b(?!\.)", self.when)
         return ["".join(step).strip(".[]'\"") for step in steps]
 
+    @property
+    def text_fields(self) -> list[str]:
+        """The fields that it treats as text."""
+        as_text = r"\.(?:contains|\w+With|matches|\w+Ascii)\(|\s*(?:[=!]=|in \[)\s*['\"]"
+        return re.findall(rf"\bstate\.(\w+)(?:{as_text})", self.when)
+
     def questions_read(self, questions: Mapping[str, Question]) -> list[str]:
         paths = [path for path, _ in self._answer_paths]
         return [path[0] for path in paths] if paths and all(paths) else list(questions)
@@ -117,7 +123,7 @@ class Rule(Strict):
         except KeyError as error:
             raise RuleFailed(f"the field {error} is missing") from None
         except TypeError:
-            raise RuleFailed("a value has the wrong type for its operator") from None
+            raise RuleFailed("a value has the wrong type (double() converts a number)") from None
         except Exception as error:
             # The library's message can quote the state, which a reason must not hold.
             raise RuleFailed(f"it raised {type(error).__name__}") from None

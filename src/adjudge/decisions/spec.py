@@ -71,6 +71,7 @@ class Decision(Strict):
     models: Annotated[Names, Field(min_length=1)] | None = None
     accept: Accept = Accept(max_error=0.05)
     audit_rate: float = Field(0.02, ge=0, le=1)
+    adopts: Name | None = None  # the fingerprint of a question asked on /v1/systemone
 
     @model_validator(mode="after")
     def _fits_together(self, info: ValidationInfo) -> Self:

@@ -54,8 +54,8 @@ class Appender:
         extra: dict[str, Any] | None = None,
         keep_for: timedelta | None = None,
     ) -> str:
-        """A verdict's own event has the verdict's id."""
-        event_id = subject if kind == "verdict" else new_id()
+        """The event that brings a case into the ledger has that case's id."""
+        event_id = subject if kind in ("verdict", "imported") else new_id()
         digest = None
         extra = {key: value for key, value in (extra or {}).items() if value not in (None, {})}
         if state is not None or extra:
@@ -87,6 +87,12 @@ class Appender:
             if rows:
                 connection.execute(insert, rows)
                 rows.clear()
+
+
+def append(connection: sa.Connection, kind: str, subject: str, body: Any, **content: Any) -> None:
+    appender = Appender()
+    appender.add(kind, subject, body, **content)
+    appender.flush(connection)
 
 
 _INSERT_EVENTS = events.insert()

@@ -8,7 +8,9 @@ _SECRET_NAME = (
     r"pass(?:word|wd|phrase|code)|pwd|secret|token|api[_ -]?key|access[_ -]?key|private[_ -]?key"
     r"|secret[_ -]?key|authorization|credentials?|cookie"
 )
-_SECRET_FIELD = re.compile(rf"(?:{_SECRET_NAME})$", re.IGNORECASE)
+_SECRET_FIELD = re.compile(
+    rf"(?:{_SECRET_NAME})(?:[_ -]?(?:base|hash|value))?$|passwords$", re.IGNORECASE
+)
 # Every repeat is bounded or ends its pattern, so a long state is masked in linear time.
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,30}KEY-----|\Z)"
@@ -18,22 +20,27 @@ _BY_SHAPE = re.compile(
 )
 _BY_CONTEXT = re.compile(
     r"(\b(?:bearer|basic) (?=[a-z]{0,40}[^a-z\s])(?=\S{8})"
-    rf"|(?:{_SECRET_NAME})\\?[\"']? ?[:=] ?(?:(?:bearer|basic|token) )?"
-    rf"|--(?:{_SECRET_NAME}) |\bpassword is )"
+    rf"|(?:{_SECRET_NAME})(?:_base)?\\?[\"']?[ \t]{{0,20}}[:=][ \t]{{0,20}}"
+    r"(?:(?:bearer|basic|token) )?"
+    rf"|--(?:{_SECRET_NAME}) |\bpassword is:? | (?:-u|--user) [^\s:]{{1,100}}:)"
     r"(?:\"[^\"\n]{1,500}\"|'[^'\n]{1,500}'|\S+)",
     re.IGNORECASE,
 )
-_IN_URL = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,200}(?=@)")
+_IN_URL_OR_COOKIE = re.compile(
+    r"(://[^\s/:@]{0,200}:)[^\s/]{1,200}(?=@)|(\bcookie: )[^\n\"']+", re.IGNORECASE
+)
 
 
 def mask(value: Any, *, fields: bool = True) -> Any:
     """With `fields`, the whole value of a field such as `password` is masked too."""
     if isinstance(value, str):
-        value = _IN_URL.sub(rf"\1{MASK}", _BY_SHAPE.sub(MASK, value))
+        value = _IN_URL_OR_COOKIE.sub(rf"\1\2{MASK}", _BY_SHAPE.sub(MASK, value))
         return _BY_CONTEXT.sub(rf"\1{MASK}", value)
     if isinstance(value, list):
         return [mask(each, fields=fields) for each in value]
     if isinstance(value, dict):
+        if "value" in value and _SECRET_FIELD.search(str(value.get("name", value.get("key")))):
+            value = value | {"value": MASK}
         return {
             _BY_SHAPE.sub(MASK, key): (
                 MASK if fields and _SECRET_FIELD.search(key) else mask(each, fields=fields)

@@ -1,6 +1,6 @@
 """Reads verdicts and their receipts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from adjudge.errors import NotFound
 from adjudge.ledger.schema import contents, events, standing
-from adjudge.records import Event, Receipt, Verdict, VerdictFilter
+from adjudge.records import SYSTEM_ONE, Event, Receipt, Verdict, VerdictFilter
 
 Row = Mapping[Any, Any]
 
@@ -46,6 +46,7 @@ def receipt(connection: sa.Connection, verdict_id: str) -> Receipt:
         "state": from_json(row["state"] or "null"),
         "facts": extra.get("facts", {}),
         "questions": extra.get("questions"),
+        "fingerprints": extra.get("fingerprints", {}),
         "labels": from_json(row["labels"] or "{}"),
         "history": [Event(kind="verdict", ts=row["ts"], data=original)],
     }
@@ -53,17 +54,38 @@ def receipt(connection: sa.Connection, verdict_id: str) -> Receipt:
     return Receipt(**fields)
 
 
-def history(connection: sa.Connection, subject: str) -> list[Event]:
+def follow(connection: sa.Connection, verdict_id: str) -> tuple[str, str | None]:
+    """The latest verdict on the same input, and the current one if the input has changed since."""
+    links = sa.select(standing.c.input_key, standing.c.superseded_by)
+    same_input = at = verdict_id
+    first = link = connection.execute(links.where(standing.c.id == at)).first()
+    while first and link and link.superseded_by:
+        at = link.superseded_by
+        link = connection.execute(links.where(standing.c.id == at)).one()
+        if link.input_key == first.input_key:
+            same_input = at
+    return same_input, None if at == same_input else at
+
+
+def history(connection: sa.Connection, subject: str, latest: int | None = None) -> list[Event]:
     rows = connection.execute(
         sa.select(events.c.kind, events.c.ts, events.c.body, contents.c.extra)
         .outerjoin(contents, contents.c.event_id == events.c.id)
         .where(events.c.subject == subject, NOT_A_VERDICT)
-        .order_by(events.c.seq)
-    )
+        .order_by(events.c.seq.desc())
+        .limit(latest)
+    ).all()
     return [
         Event(kind=kind, ts=ts, data=from_json(body) | from_json(extra or "{}"))
-        for kind, ts, body, extra in rows
+        for kind, ts, body, extra in reversed(rows)
     ]
+
+
+def asked_questions(connection: sa.Connection, limit: int) -> Iterator[dict[str, Any]]:
+    """The questions and fingerprints of the latest requests that had no decision."""
+    query = sa.select(contents.c.extra).join(standing, standing.c.id == contents.c.event_id)
+    latest = query.where(standing.c.decision == SYSTEM_ONE).order_by(standing.c.id.desc())
+    return map(from_json, connection.execute(latest.limit(limit)).scalars())
 
 
 def counts(connection: sa.Connection, decision: str) -> dict[str, int]:

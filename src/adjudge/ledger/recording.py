@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from adjudge.ledger.events import Appender, new_id
+from adjudge.ledger.examples import LIVE, add_audits, forget_open_audit
 from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
 from adjudge.ledger.schema import standing
 from adjudge.records import NEEDS_REVIEW, Judgement, Verdict
@@ -41,9 +42,14 @@ class Draft:
     extra: dict[str, Any] = field(default_factory=dict)
     owner: str | None = None
     audit: bool = False
-    queued: bool = False
+    waits: bool = False  # for a person, whether or not it is audited
+    series: str = LIVE  # the draw that an audit belongs to
     keep_for: timedelta | None = None
     review_outcome: str = NEEDS_REVIEW  # as the decision spells it
+
+    @property
+    def queued(self) -> bool:
+        return self.waits or self.audit
 
 
 def current(connection: sa.Connection, keys: Iterable[CaseKey]) -> dict[Any, Row]:
@@ -73,6 +79,7 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
     holders = current(connection, (draft.key for draft in drafts))
     appender = Appender()
     rows: dict[str, dict[str, Any]] = {}
+    audits: dict[str, Draft] = {}
     verdicts = []
     for draft in drafts:
         old = holders.get(draft.key.slot)
@@ -83,19 +90,24 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
         verdict_id = new_id()
         if old:
             _supersede(connection, appender, old["id"], verdict_id, rows)
+            audits.pop(old["id"], None)
             draft = _succeed(draft, old)
+        if draft.audit:
+            audits[verdict_id] = draft
         row = rows[verdict_id] = _standing_row(verdict_id, draft, appender.ts)
         judgement = dict(draft.judgement)
         about = {key: row[key] for key in ("decision", "case_id", "owner", "audit", "queued")}
         content = {"state": draft.state, "extra": draft.extra, "keep_for": draft.keep_for}
         appender.add("verdict", verdict_id, about | judgement, **content)
         verdicts.append(Verdict(**verdict_fields(row, judgement)))
-        if draft.key.case_id or draft.queued:
+        if draft.key.input_key and (draft.key.case_id or draft.queued):
             holders[draft.key.slot] = row | {"judgement": judgement}
         else:
             holders.pop(draft.key.slot, None)
     if rows:
         connection.execute(_INSERT, list(rows.values()))
+    drawn = [(id, each.key.decision, each.series, each.judgement) for id, each in audits.items()]
+    add_audits(connection, drawn, appender.ts)
     appender.flush(connection)
     return verdicts
 
@@ -108,11 +120,16 @@ def _supersede(
         unwritten[old] |= change
     else:
         connection.execute(standing.update().where(standing.c.id == old).values(change))
+    forget_open_audit(connection, old)
     appender.add("superseded", old, {"by": new})
 
 
 def _succeed(draft: Draft, old: Row) -> Draft:
-    """A model does not overrule a person, even after a second change of the input."""
+    if old["input_key"] == draft.key.input_key:  # the same case is not drawn for audit twice
+        draft = replace(draft, audit=bool(old["audit"]))
+    if old["queued"] and not draft.judgement.accepted:
+        draft = replace(draft, waits=True)
+    # A model does not overrule a person, even after a second change of the input.
     earlier = verdict_fields(old, old.get("judgement"))
     if not earlier["labelled"] and not earlier.get("follows_label"):
         return draft
@@ -124,7 +141,7 @@ def _succeed(draft: Draft, old: Row) -> Draft:
             "certified": False,
             "reason": "The input changed after a person labelled this case.",
         }
-    return replace(draft, judgement=draft.judgement.model_copy(update=change), queued=True)
+    return replace(draft, judgement=draft.judgement.model_copy(update=change), waits=True)
 
 
 def _standing_row(verdict_id: str, draft: Draft, ts: str) -> dict[str, Any]:

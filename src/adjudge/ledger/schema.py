@@ -1,4 +1,4 @@
-"""The tables as the latest migration leaves them. docs/ledger.md explains each column."""
+"""The tables as the latest migration leaves them. docs/ledger.md says what each is for."""
 
 import sqlalchemy as sa
 
@@ -58,6 +58,27 @@ standing = sa.Table(
     flag("queued"),
     flag("overridden"),
     text("superseded_by", nullable=True),
+)
+
+examples = sa.Table(
+    "examples",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("decision", sa.Text, primary_key=True),
+    text("source"),
+    text("series", nullable=True),
+    text("import_key", nullable=True),
+    text("version"),
+    text("answers", nullable=True),
+    text("stated", nullable=True),
+    text("truth", nullable=True),
+    text("claimed", nullable=True),
+    text("ts"),
+    text("updated", nullable=True),
+)
+
+learning = sa.Table(
+    "learning", metadata, sa.Column("decision", sa.Text, primary_key=True), text("progress")
 )
 
 secrets = sa.Table("secrets", metadata, sa.Column("name", sa.Text, primary_key=True), text("value"))

@@ -10,9 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from adjudge.batching import Batcher
-from adjudge.ledger import queries, recording
+from adjudge.ledger import examples, queries, recording
 from adjudge.ledger.database import Database
-from adjudge.ledger.events import Appender, as_json, now
+from adjudge.ledger.events import Appender, append, as_json, now
+from adjudge.ledger.examples import Teaching
 from adjudge.ledger.queries import Row
 from adjudge.ledger.recording import CaseKey, Draft
 from adjudge.ledger.schema import contents, secrets, standing
@@ -57,26 +58,27 @@ class Ledger:
         if subject not in self._defined:
             with self.database.writing() as connection:
                 if not queries.history(connection, subject):
-                    _append(connection, "definition", subject, definition)
+                    append(connection, "definition", subject, definition)
             self._defined.add(subject)
 
     def definition(self, name: str, version: str) -> dict[str, Any]:
         with self.database.reading() as connection:
             return queries.history(connection, f"{name}@{version}")[0].data
 
-    def label(self, verdict_id: str, rule_on: Callable[[Receipt], Ruling]) -> Receipt:
+    def label(
+        self, verdict_id: str, rule_on: Callable[[Receipt], tuple[Ruling, Sequence[Teaching]]]
+    ) -> Receipt:
         with self.database.writing() as connection:
+            verdict_id, successor = queries.follow(connection, verdict_id)
             receipt = queries.receipt(connection, verdict_id)
-            ruling = rule_on(receipt)
-            queued = not ruling.settled and receipt.superseded_by is None
+            ruling, teachings = rule_on(receipt)
+            queued = not ruling.settled and not successor
             said = [event.data for event in receipt.history if event.kind == "label"]
-            unchanged = (ruling.answers, ruling.outcome, queued, True) == (
-                (receipt.labels, receipt.outcome, receipt.queued, receipt.labelled)
-            )
-            if unchanged and (not ruling.note or any(e.get("note") == ruling.note for e in said)):
-                return receipt
             body = ruling.model_dump(exclude={"note"})
-            _append(connection, "label", verdict_id, body, extra={"note": ruling.note})
+            repeats = said and body.items() <= said[-1].items() and queued == receipt.queued
+            if repeats and (not ruling.note or any(e.get("note") == ruling.note for e in said)):
+                return receipt
+            append(connection, "label", verdict_id, body, extra={"note": ruling.note})
             _update(
                 connection,
                 verdict_id,
@@ -85,16 +87,28 @@ class Ledger:
                 overridden=ruling.overridden,
                 queued=queued,
             )
+            if successor:  # the input changed during review, so the person has not seen it
+                _update(connection, successor, queued=True)
             kept = contents.update().where(contents.c.event_id == verdict_id)
             connection.execute(kept.values(expires=None))
+            for teaching in teachings:
+                examples.teach(connection, verdict_id, teaching)
             return queries.receipt(connection, verdict_id)
+
+    def enqueue(self, verdict_ids: Sequence[str]) -> None:
+        with self.database.writing() as connection:
+            for each in verdict_ids:
+                still_open = standing.c.labels.is_(None) & standing.c.superseded_by.is_(None)
+                change = standing.update().where(standing.c.id == each, still_open)
+                if connection.execute(change.values(queued=True)).rowcount:
+                    append(connection, "queued", each, {})
 
     def readback(self, verdict_id: str, seen: ReadbackRequest) -> Receipt:
         """An observation never changes the outcome. One that contradicts it goes to a person."""
         with self.database.writing() as connection:
             receipt = queries.receipt(connection, verdict_id)
             contradicts = (seen.outcome or receipt.outcome).lower() != receipt.outcome.lower()
-            _append(
+            append(
                 connection, "readback", verdict_id, {"contradicts": contradicts}, extra=dict(seen)
             )
             if contradicts and receipt.owner and receipt.superseded_by is None:
@@ -136,12 +150,6 @@ class Ledger:
             appender.flush(connection)
             connection.execute(contents.delete().where(contents.c.event_id.in_(ids)))
         return len(ids)
-
-
-def _append(connection: sa.Connection, kind: str, subject: str, body: Any, **content: Any) -> None:
-    appender = Appender()
-    appender.add(kind, subject, body, **content)
-    appender.flush(connection)
 
 
 def _update(connection: sa.Connection, verdict_id: str, **values: Any) -> None:

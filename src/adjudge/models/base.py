@@ -8,12 +8,13 @@ from adjudge.errors import InvalidInput
 from adjudge.questions import Answer, Question
 from adjudge.records import Usage
 
+NOVEL = "The case is unlike any labelled one."
+
 
 @dataclass(frozen=True)
 class Query:
     state: Any
     questions: Mapping[str, Question]
-    decision: str | None = None
     long_context: bool = False
 
 
@@ -27,10 +28,14 @@ class Reply:
     cost: float = 0.0
     error: str | None = None
     detail: Mapping[str, Any] = field(default_factory=dict)
+    # By question: why the case is outside what this model can vouch for.
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    # A model whose answers these already take into account, so it need not be asked.
+    improves_on: str | None = None
 
 
 class Model(Protocol):
-    def version(self, decision: str | None) -> str:
+    def version(self) -> str:
         """Changes whenever the same query could get another answer."""
 
     def answer(self, queries: Sequence[Query]) -> Sequence[Reply | InvalidInput]:

@@ -24,17 +24,26 @@ YES_SLOPE = 0.5
 # Weights of the log-odds of entailment and of the embeddings' cosine.
 TOPIC_WEIGHTS = (0.3, 12.0)
 CLAUSE_WEIGHTS = (0.45, 4.0)
+# The log-odds that an option must beat for "other" to lose. Sentences are entailed more readily.
+BARELY_FITS = {TOPIC_WEIGHTS: -5.5, CLAUSE_WEIGHTS: -2.0}
 LEVEL_SLOPE = 0.5
 LEVEL_SPILL = 0.15  # the share of a level's probability that each neighbour gets
 SHORTLIST_MARGIN = 0.2  # of cosine below the nearest option
 ALWAYS_JUDGED = 3
 
 _CATCH_ALL = re.compile(
-    r"(any|all|some|every)?(thing)? ?(else|others?)( \w+)?|none( of (the above|these|them))?"
-    r"|no match|neither|unknown|unclear|unsure|uncertain|unrelated|misc(ellaneous)?|n a"
+    r"(any|all|some|every)?(thing)? ?(else|others?)( (issue|request|topic|question|reason)s?)?"
+    r"|none( of (the above|these|them))?|no match|neither"
+    r"|unknown|unclear|unsure|uncertain|unrelated|misc(ellaneous)?|n a|maybe"
+    r"|not sure|can ?(no|')?t tell|(not enough|insufficient) (info|information|evidence)"
     r"|not applicable|out ?of ?scope|off topic|oos|fallback|"
     + "|".join(spaced(name) for name in RESERVED)
 )
+_UNDECIDED = re.compile(
+    r"\b(does not|doesn't) (say|tell|settle|decide|fit any)\b|^(anything|everything) else"
+    r"|^none of the|\bcannot be (determined|told)"
+)
+_OFF_THE_SCALE = 1.6  # for "unknown" among amounts
 _SIDES = {"yes": 1, "true": 1, "no": 0, "false": 0}
 _DEGREES = {
     word: rank
@@ -60,6 +69,10 @@ def length_drift(tokens: int) -> float:
 
 class Plan(Protocol):
     """How one question is put to the model."""
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """Every hypothesis that it might ask about."""
 
     @property
     def topics(self) -> tuple[str, ...]:
@@ -150,7 +163,7 @@ class Options:
         # "Other" describes nothing. It scores as an option that barely fits, and the more
         # options there are, the nearer one of them is by chance.
         by_chance = 0.18 + 0.05 * math.log(len(self.claims))
-        bar = self.weights[0] * -5.5 + self.weights[1] * by_chance
+        bar = self.weights[0] * BARELY_FITS[self.weights] + self.weights[1] * by_chance
         own = [-math.inf if index is None else logits[index] for index in self.claim_of]
         pairs = zip(own, self.catches_all, strict=True)
         return _softmax([max(logit, bar) if catches else logit for logit, catches in pairs])
@@ -172,9 +185,18 @@ def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
             return _yes_no(asked, say(sides and sides.true), say(sides and sides.false))
         case Score(criteria=levels):
             texts = [re.sub(r"^\d+ ?[-:=.)] +", "", say(level)) for level in levels]
-            return _intensity(asked, texts, in_order=True) or Levels(tuple(map(sentence, texts)))
+            return _score(asked, texts)
         case Choice(criteria=options):
             return _choice(asked, {name: say(each) for name, each in options.items()}, shortlist)
+
+
+def option_topics(question: Question) -> dict[str, str]:
+    """What each option is about, where the options are topics."""
+    planned = plan(question, (), 1)
+    if not isinstance(planned, Options) or planned.weights != TOPIC_WEIGHTS:
+        return {}
+    places = zip(question.outcomes, planned.claim_of, strict=True)
+    return {name: planned.topics[index] for name, index in places if index is not None}
 
 
 def _yes_no(asked: str, true: str, false: str, sides: tuple[int | None, ...] = (0, 1)) -> YesNo:
@@ -189,25 +211,48 @@ def _yes_no(asked: str, true: str, false: str, sides: tuple[int | None, ...] = (
     return YesNo((*supporting, *opposing), len(supporting), sides)
 
 
-def _intensity(asked: str, texts: list[str], *, in_order: bool) -> Intensity | None:
+def _amounts(texts: Sequence[str]) -> tuple[list[float], str] | None:
+    """Each text's rank and the quality that they share, if all are amounts of one thing."""
     ranks: list[float] = []
     qualities = set()
     for text in (each.lower().rstrip(".") for each in texts):
-        if re.fullmatch(r"\d{1,3}( stars?)?", text):
+        if re.fullmatch(r"[0-9]{1,3}( stars?)?", text):
             ranks.append(int(text.split()[0]))
             continue
         degree = _DEGREE.match(text)
         ranks.append(_DEGREES[degree[1] if degree else ""])
         qualities.add(text[degree.end() if degree else 0 :])
     qualities.discard("")
-    if len(qualities) > 1 or len(set(ranks)) < len(ranks) or not (in_order or len(ranks) > 2):
+    distinct = len(set(ranks)) == len(ranks)
+    return (ranks, "".join(qualities)) if distinct and len(qualities) <= 1 else None
+
+
+def _score(asked: str, texts: list[str]) -> Plan:
+    ranks, quality = _amounts(texts) or ([], "")
+    if claim := ranks and statements.intense(asked, quality):
+        positions = np.linspace(0, 1, len(texts))
+        descends = ranks == sorted(ranks, reverse=True)
+        return Intensity((claim,), tuple(positions[::-1] if descends else positions))
+    # "Furious" says something alone; "3" and "P2" do so only as answers to the question.
+    needs_question = bool(ranks) or all(len(text) <= 2 for text in texts)
+    return Levels(tuple(sentence(f"{asked} {t}" if needs_question else t) for t in texts))
+
+
+def _amount_options(asked: str, texts: dict[str, str], catch_alls: set[str]) -> Intensity | None:
+    ranked = [name for name in texts if name not in catch_alls or texts[name] == "none"]
+    ranks, quality = _amounts([texts[name] for name in ranked]) or ([], "")
+    claim = len(ranks) > 2 and statements.intense(asked, quality)
+    if not claim:
         return None
-    claim = statements.intense(asked, next(iter(qualities), ""))
-    if not claim and not in_order:
-        return None
-    ascending = sorted(ranks)
-    positions = tuple(ascending.index(rank) / (len(ranks) - 1) for rank in ranks)
-    return Intensity((claim or "This is very good.",), positions)
+    lone = [name for name in ranked if quality and quality in texts[name].lower()]
+    if len(lone) == 1:  # a word beside plain amounts, as in low, high, urgent
+        if quality not in ("urgent", "severe", "blocker"):
+            return None
+        ranks[ranked.index(lone[0])] = _DEGREES["high"] + 0.5
+    places = {
+        n: sorted(ranks).index(r) / (len(ranks) - 1) for n, r in zip(ranked, ranks, strict=True)
+    }
+    return Intensity((claim,), tuple(places.get(name, _OFF_THE_SCALE) for name in texts))
 
 
 def is_catch_all(option: str) -> bool:
@@ -215,7 +260,11 @@ def is_catch_all(option: str) -> bool:
 
 
 def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> Plan:
-    catch_alls = {name for name in descriptions if is_catch_all(name)}
+    catch_alls = {
+        name
+        for name, text in descriptions.items()
+        if is_catch_all(name) or _UNDECIDED.search(text.lower())
+    }
     ordinary = [name for name in descriptions if name not in catch_alls]
     spoken = {name: spaced(name) for name in catch_alls}
     spoken |= zip(ordinary, spaced_options(ordinary), strict=True)
@@ -226,7 +275,7 @@ def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> Plan:
         sides = tuple(_SIDES.get(spoken[name]) for name in descriptions)
         return _yes_no(asked, by_side[1], by_side[0], sides)
     texts = {name: descriptions[name] or spoken[name] for name in descriptions}
-    if amounts := _intensity(asked, list(texts.values()), in_order=False):
+    if amounts := _amount_options(asked, texts, catch_alls):
         return amounts
 
     if len(catch_alls) == len(descriptions):

@@ -18,7 +18,12 @@ class Climb:
     answered_by: dict[str, str] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
     settled: set[str] = field(default_factory=set)
+    skips: set[tuple[str | None, str]] = field(default_factory=set)  # model, question
+    doubts: dict[str, str] = field(default_factory=dict)
     refusal: InvalidInput | None = None
+
+    def is_open(self, question: str, model: str) -> bool:
+        return question not in self.settled and (model, question) not in self.skips
 
     @property
     def models(self) -> str:
@@ -49,10 +54,10 @@ def climb(
     for name, model in models.items():
         waiting = []
         for query, found in zip(queries, climbs, strict=True):
-            if rest := {k: each for k, each in query.questions.items() if k not in found.settled}:
+            if rest := {k: each for k, each in query.questions.items() if found.is_open(k, name)}:
                 waiting.append((replace(query, questions=rest), found))
         if not waiting:
-            break
+            continue
         started = time.perf_counter()
         replies = model.answer([query for query, _ in waiting])
         ms_each = round((time.perf_counter() - started) * 1000 / len(waiting), 3)
@@ -60,12 +65,14 @@ def climb(
             if isinstance(reply, InvalidInput):
                 found.refusal = reply
                 reply = Reply(error=str(reply))
+            found.doubts |= reply.doubts
             if reply.answers or reply.error:
                 found.attempts.append(_attempt(name, reply, ms_each))
             for question, answer in reply.answers.items():
                 found.answers[question] = answer
                 found.answered_by[question] = name
-                if is_sure(answer):
+                found.skips.add((reply.improves_on, question))
+                if is_sure(answer) and question not in reply.doubts:
                     found.settled.add(question)
     for query, found in zip(queries, climbs, strict=True):
         found.answers = {k: found.answers[k] for k in query.questions if k in found.answers}

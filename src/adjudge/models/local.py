@@ -10,11 +10,13 @@ from pydantic import TypeAdapter
 from adjudge.errors import InvalidInput, TooManyTokens
 from adjudge.models.base import Query, Reply
 from adjudge.models.engine.encoders import Embedder, Entailment, Floats
+from adjudge.models.engine.files import identity
 from adjudge.models.engine.packing import Tokens
+from adjudge.models.engine.runtime import resolve
 from adjudge.models.hypotheses import Plan, is_catch_all, length_drift, plan
 from adjudge.models.settings import LocalSettings
 from adjudge.models.text import named_fields, render, with_mentioned
-from adjudge.questions import Answer, Question
+from adjudge.questions import Answer, Choice, Question
 from adjudge.records import Usage
 
 METHOD = 1  # raise it when the same weights would give other answers
@@ -61,13 +63,21 @@ class LocalModel:
     def embedder(self) -> Embedder:
         return Embedder.shared(self.settings.embedder, self.settings.runtime, self.settings.threads)
 
-    def version(self, decision: str | None = None) -> str:
+    def version(self) -> str:
         return self._version
 
     @cached_property
     def _version(self) -> str:
-        names = " ".join(encoder.identity for encoder in (self.entailment, self.embedder))
-        return f"{names} {self.entailment.runtime} method-{METHOD}.{self.settings.shortlist}"
+        settings = self.settings
+        return f"{self.weights} {resolve(settings.runtime)} method-{METHOD}.{settings.shortlist}"
+
+    @cached_property
+    def weights(self) -> str:
+        return f"{identity(self.settings.model)} {identity(self.settings.embedder)}"
+
+    def warm(self) -> None:
+        """Load both networks and run them once, since a first run is slow."""
+        self.answer([Query("A test.", {"test": Choice(criteria={"one": None, "two": None})})])
 
     def answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
         tokenize = lru_cache(maxsize=None)(self.entailment.tokenize)
@@ -152,7 +162,7 @@ class LocalModel:
         texts = list(dict.fromkeys(task.text for task in tasks))
         if not texts:
             return
-        vectors, starts = self.embedder.embed_windows(texts)
+        vectors, starts = self.embedder.embed_windows([*map(self.embedder.tokenize, texts)])
         by_text = dict(zip(texts, np.split(vectors, starts[1:]), strict=True))
         for task in tasks:
             topics = self.embedder.embed_cached(task.plan.topics)

@@ -13,10 +13,12 @@ class Registry:
         settings = {LOCAL: LocalSettings(), **configured}
         self.local = {name: LocalModel(each) for name, each in settings.items()}
 
-    def ladder(self, names: Iterable[str]) -> dict[str, Model]:
-        return {name: self.local[name] for name in names if name != LEARNED}
+    def ladder(self, names: Iterable[str], learned: Model | None) -> dict[str, Model]:
+        """`learned` is passed over until it has learned something."""
+        models: dict[str, Model | None] = {**self.local, LEARNED: learned}
+        return {name: model for name in names if (model := models[name])}
 
     def describe(self) -> dict[str, str]:
-        return {
+        return {LEARNED: "Trained on labels; it answers adopted questions only."} | {
             name: f"Zero-shot: {Path(m.settings.model).name}." for name, m in self.local.items()
         }

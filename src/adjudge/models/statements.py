@@ -17,7 +17,7 @@ _AUXILIARIES = _BE | _DO | _words("has have had can could should would will may 
 _PRONOUNS = _words("it there he she they we you i anyone anything someone something everything")
 _POINTERS = _words("this that these those")
 _DETERMINERS = _POINTERS | _words("the a an any my our your their his her its each every all some")
-_LINKS = _words("of in from on for by with to")
+_LINKS = _words("of in from on for by with to as than")
 _VERBS = _words(
     """be have do get make take give go come want need ask say tell mention contain include express
     show seem look sound appear feel describe discuss refer relate belong concern involve require
@@ -35,19 +35,18 @@ _PREDICATE_OPENERS = _words(
 )
 _PREDICATE_ENDING = re.compile(r"\w{3,}(ing|ed|ly|ive|ous|ful|able|ible|less)$")
 _ASKS_WHETHER = re.compile(
-    r"^(?:please )?(?:(?:decide|determine|check|judge|say|tell me|assess|indicate|evaluate) )?"
-    r"(?:whether|(?:(?:answer |return )?(?:true|yes) )?if) (?:or not )?",
+    r"(?:please |(?:can|could) you )?(?:decide|determine|check|judge|say|tell(?: me)?|assess"
+    r"|indicate|evaluate) (?:whether|if) (?:or not )?|whether (?:or not )?"
+    r"|(?:answer |return )?(?:true|yes) if |(?:do you think|would you say|is it true) (?:that )?",
     re.IGNORECASE,
 )
 # Questions about where a text is filed, whose options are topics.
 _FILING = re.compile(
     r"\b(belong|categor|label|team|department|queue|topic|intent|class|route|best)"
 )
-_MEASURE = re.compile(
-    r"(?:(?:rate|score|assess|estimate|what is) (?:the|its|this)(?: \w+'s)? |what "
-    r"|(?=\w+( level)?$))(?:level of )?(?P<noun>\w+)",
-    re.IGNORECASE,
-)
+_ABSTRACT = re.compile(r"\w{3,}(ity|ness|ion|ence|ance|ency|acy|ment)|risk|anger|harm|impact")
+_THINGS = _words("comment document statement question conversation sentence submission description")
+_HOW = re.compile(r"\bhow (\w+) (.+)", re.IGNORECASE)
 _ADJECTIVES = {
     "priority": "urgent",
     "urgency": "urgent",
@@ -59,13 +58,14 @@ _ADJECTIVES = {
     "complexity": "complex",
     "difficulty": "difficult",
 }
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])|\s*\n+\s*")
+_SENTENCE_END = re.compile(r"(?<=[.?!]) (?=[A-Z`])|\n")
+MAX_QUESTION_CHARACTERS = 2000  # a longer sentence is passed on as it is
 
 
 def main_question(text: str) -> str:
     """The sentence that asks, among instructions that may also explain."""
-    sentences = _SENTENCE_END.split(text.strip())
-    return next((each for each in sentences if each.endswith("?")), text.strip())
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
+    return next((each for each in _SENTENCE_END.split(text) if each.endswith("?")), text)
 
 
 def sentence(text: str) -> str:
@@ -76,6 +76,8 @@ def sentence(text: str) -> str:
 def affirm(question: str) -> str | None:
     """'Is the customer pleased?' gives 'The customer is pleased.'"""
     asked = main_question(question)
+    if len(asked) > MAX_QUESTION_CHARACTERS:
+        return None
     if opening := _ASKS_WHETHER.match(asked):
         return sentence(asked[opening.end() :].rstrip("?"))
     body = asked.rstrip("?. ")
@@ -107,22 +109,39 @@ def open_statement(question: str) -> str | None:
 
 def intense(question: str, quality: str) -> str | None:
     """The claim that holds at the top of a scale: 'How urgent is it?' gives 'It is urgent.'"""
-    asked = main_question(question).rstrip("?. ")
-    if how := re.match(r"(?:.{0,40}?\b)?how (\w+) (is|are|was|were|does|do|did) (.+)", asked, re.I):
-        adjective, auxiliary, rest = how.groups()
-        if adjective == "likely" and " that " in f" {rest}":
-            return sentence(f" {rest}".partition(" that ")[2])
-        if auxiliary in _BE:
-            return sentence(f"{rest} {auxiliary} {adjective}")
-        return sentence(" ".join([*_uninvert([auxiliary, *rest.split()]), "very", adjective]))
-    if measure := _MEASURE.match(asked):
-        noun = measure["noun"].lower()
-        return sentence(
-            f"this is {_ADJECTIVES[noun]}" if noun in _ADJECTIVES else f"the {noun} is high"
-        )
-    if quality:
+    asked = main_question(question)
+    if len(asked) > MAX_QUESTION_CHARACTERS:
+        return None
+    if how := _HOW.search(asked):
+        return _how(how[1].lower(), re.split(r"[?.,(]| (?:on a|from \d)", how[2])[0].split())
+    if quality and not any(_ABSTRACT.fullmatch(word) for word in _plain_words(asked)):
         return sentence(f"this is {_ADJECTIVES.get(quality, quality)}")
-    return affirm(question) if question.rstrip().endswith("?") else None
+    for word in _plain_words(asked):
+        if word in _ADJECTIVES:
+            return sentence(f"this is {_ADJECTIVES[word]}")
+        if _ABSTRACT.fullmatch(word) and word not in _THINGS:
+            return sentence(f"the {word} is high")
+    if re.match(r"(rate|grade) (this|the) \w+( from \d| on a |\W*$)", asked, re.IGNORECASE):
+        return "This is very good."
+    return affirm(asked) if asked.endswith("?") else None
+
+
+def _plain_words(text: str) -> list[str]:
+    return re.findall(r"[a-z]+", text.lower())
+
+
+def _how(adjective: str, rest: list[str]) -> str | None:
+    if adjective == "many" or adjective in _AUXILIARIES or len(rest) < 2:
+        return None
+    if adjective == "likely" and "that" in rest[:-1]:
+        return sentence(" ".join(rest[rest.index("that") + 1 :]))
+    if rest[0] in _BE:
+        return sentence(" ".join([*rest[1:], rest[0], adjective]))
+    if rest[0] in _AUXILIARIES:
+        return sentence(" ".join([*_uninvert(rest), "very", adjective]))
+    if adjective == "much":
+        return sentence(f"there is much {rest[0]}")
+    return sentence(" ".join([*rest, adjective]))  # "how toxic this comment is"
 
 
 def is_clause(text: str) -> bool:
@@ -166,6 +185,8 @@ def _subject_length(words: list[str], auxiliary: str) -> int:
         # "Is this a bug report" and "Does this need work", but not "Does this review praise it".
         noun_too = words[1] in ("review", "request", "report", "answer", "change", "call", "claim")
         return 2 if noun_too and words[2] not in _DETERMINERS else 1
+    if words[0] == "the" and words[2] in ("the", "a", "an"):
+        return 2
     for at in range(shortest, min(len(words), 8)):
         if opens_predicate(words[at]) and words[at - 1] not in _DETERMINERS | _LINKS:
             followed_by_verb = words[at] in _VERBS and set(words[at + 1 : at + 2]) & _VERBS

@@ -20,11 +20,13 @@ def spaced(name: str) -> str:
 def spaced_options(names: Sequence[str]) -> list[str]:
     """Also drops a first word that all names share: `ROUTE_BILLING` gives 'billing'."""
     words = [spaced(name).split() for name in names]
-    while len(words) > 1 and all(len(each) > 1 and each[0] == words[0][0] for each in words):
-        if any(" " in name for name in names):
-            break
-        words = [each[1:] for each in words]
-    return [" ".join(each) for each in words]
+    shared = 0
+    if len(names) > 1 and not any(" " in name for name in names):
+        for column in zip(*(each[:-1] for each in words), strict=False):
+            if len(set(column)) > 1 or column[0] in ("not", "no", "non"):
+                break
+            shared += 1
+    return [" ".join(each[shared:]) for each in words]
 
 
 def render(content: Any) -> str:

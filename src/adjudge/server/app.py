@@ -14,16 +14,24 @@ from adjudge.content import validate
 from adjudge.embedded import Embedded
 from adjudge.errors import AdjudgeError
 from adjudge.records import (
+    AdoptRequest,
     AskRequest,
     AskResponse,
     DecideRequest,
-    DecisionStatus,
+    ImportRequest,
     LabelRequest,
     ReadbackRequest,
     Receipt,
+    SampleRequest,
     Verdict,
     VerdictFilter,
     VerdictPage,
+)
+from adjudge.reports import (
+    DecisionStatus,
+    Draw,
+    ImportReport,
+    RecurringQuestions,
 )
 from adjudge.server.access import Access
 from adjudge.server.responses import RequestIds, error_response, json_response
@@ -31,7 +39,10 @@ from adjudge.server.workers import Workers
 
 RELEASE_DATE = "2027-01-02"
 ADMIN_WORKERS = 32  # apart from callers', so that the ledger can be read under load
-_BODIES: tuple[type[BaseModel], ...] = (AskRequest, DecideRequest, LabelRequest, ReadbackRequest)
+_BODIES: tuple[type[BaseModel], ...] = (
+    *(AskRequest, DecideRequest, LabelRequest, ReadbackRequest),
+    *(ImportRequest, SampleRequest, AdoptRequest),
+)
 
 
 def create_app(service: Embedded, access: Access) -> FastAPI:
@@ -43,7 +54,9 @@ def create_app(service: Embedded, access: Access) -> FastAPI:
     app.add_exception_handler(AdjudgeError, error_response)
     app.add_exception_handler(HTTPException, error_response)
     _add_caller_routes(app, service, access)
-    _add_admin_routes(app, service, access)
+    workers = Workers(ADMIN_WORKERS)
+    _add_ledger_routes(app, service, access, workers)
+    _add_learning_routes(app, service, access, workers)
     app.openapi = _with_body_schemas(app.openapi)  # type: ignore[method-assign]
     return app
 
@@ -83,9 +96,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         return json_response({"status": "ok"})
 
 
-def _add_admin_routes(app: FastAPI, service: Embedded, access: Access) -> None:
-    workers = Workers(ADMIN_WORKERS)
-
+def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/")
     async def overview(request: Request, key: str = "") -> Response:
         access.require_admin(request, link_key=key)
@@ -115,10 +126,39 @@ def _add_admin_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         access.require_admin(request)
         return await workers.run_on_body(request, ReadbackRequest, partial(service.readback, id))
 
+
+def _add_learning_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/decisions/{name}", response_model=DecisionStatus)
     async def status(request: Request, name: str) -> Response:
         access.require_admin(request)
         return await workers.run(lambda: service.status(name))
+
+    @app.post(
+        "/decisions/{name}/labels", response_model=ImportReport, openapi_extra=_body(ImportRequest)
+    )
+    async def add_labels(request: Request, name: str) -> Response:
+        access.require_admin(request)
+        return await workers.run_on_body(request, ImportRequest, partial(service.add_labels, name))
+
+    @app.post("/decisions/{name}/audits", response_model=Draw, openapi_extra=_body(SampleRequest))
+    async def sample(request: Request, name: str) -> Response:
+        access.require_admin(request)
+        return await workers.run_on_body(request, SampleRequest, partial(service.sample, name))
+
+    @app.post("/decisions/{name}/learn", response_model=DecisionStatus)
+    async def learn(request: Request, name: str) -> Response:
+        access.require_admin(request)
+        return await workers.run(lambda: service.learn(name))
+
+    @app.get("/questions", response_model=RecurringQuestions)
+    async def recurring(request: Request) -> Response:
+        access.require_admin(request)
+        return await workers.run(lambda: RecurringQuestions(questions=service.recurring()))
+
+    @app.post("/questions/adopt", response_model=DecisionStatus, openapi_extra=_body(AdoptRequest))
+    async def adopt(request: Request) -> Response:
+        access.require_admin(request)
+        return await workers.run_on_body(request, AdoptRequest, service.adopt)
 
 
 # Bodies are read by `bodies.py`, not by FastAPI, so their schemas are added to OpenAPI here.

@@ -1,9 +1,8 @@
 """The two kinds of network: one judges pairs of texts, the other embeds single texts."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from tokenizers import Tokenizer
 from adjudge.batching import Batcher
 from adjudge.errors import ModelError
 from adjudge.models.engine import runtime as runtimes
-from adjudge.models.engine.files import fetch
+from adjudge.models.engine.files import fetch, loading
 from adjudge.models.engine.packing import MAX_TOKENS, Tokens, batches, pack
 
 Floats = NDArray[np.floating[Any]]
@@ -28,22 +27,17 @@ class Encoder:
     @classmethod
     def shared(cls, source: str, runtime: str = "auto", threads: int | None = None) -> Self:
         """Load a model, or return the copy that this process has already."""
-        runtime = runtimes.best_runtime() if runtime == "auto" else runtime
+        runtime = runtimes.resolve(runtime)
         key = (cls, source, runtime, threads)
         if key not in _loaded:
-            with _loading:
-                try:
-                    if key not in _loaded:
-                        _loaded[key] = cls(source, runtime, threads)
-                except Exception as error:
-                    cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-                    raise ModelError(f"Cannot load the model {source}: {cause}.") from error
+            with _loading, loading(source):
+                if key not in _loaded:
+                    _loaded[key] = cls(source, runtime, threads)
         encoder: Self = _loaded[key]
         return encoder
 
     def __init__(self, source: str, runtime: str, threads: int | None):
         self.files = fetch(source)
-        self.identity = f"{Path(source).name.partition('@')[0]}@{self.files.revision}"
         self.runtime = runtime
         config = self.files.config
         self.window: int = min(MAX_TOKENS, config["max_position_embeddings"])
@@ -105,10 +99,13 @@ class Encoder:
         """How many tokens of text fit in one window."""
         return self.window - sum(token >= 0 for token in self._frame.ids)
 
-    def rows(self, texts: Sequence[Tokens]) -> Iterator[tuple[list[int], Floats]]:
-        """Yield some indices and their rows at a time, taking turns with other threads."""
+    def rows(self, texts: Sequence[Tokens], columns: slice = slice(None)) -> Floats:
+        """A row per text, computed a batch at a time so that other threads get their turns."""
+        rows: dict[int, Floats] = {}
         for batch in batches(texts):
-            yield batch, np.array(self._batcher([texts[index] for index in batch]))
+            computed = self._batcher([texts[index] for index in batch])
+            rows.update(zip(batch, (row[columns].copy() for row in computed), strict=True))
+        return np.array([rows[index] for index in range(len(texts))])
 
     def _compute(self, texts: Sequence[Tokens]) -> list[Floats]:
         rows: dict[int, Floats] = {}
@@ -147,12 +144,13 @@ class Entailment(Encoder):
         ]
 
     def log_odds(self, pairs: Sequence[Tokens]) -> Floats:
-        odds = np.empty(len(pairs))
-        for batch, rows in self.rows(pairs):
-            logits = rows[:, : self._labels]
-            others = np.delete(logits, self._entails, axis=1)
-            odds[batch] = logits[:, self._entails] - np.logaddexp.reduce(others, axis=1)
-        return odds
+        logits = self.rows(pairs, slice(self._labels)).reshape(-1, self._labels).astype(float)
+        others = np.delete(logits, self._entails, axis=1)
+        return np.asarray(logits[:, self._entails] - np.logaddexp.reduce(others, axis=1))
+
+    def states(self, pairs: Sequence[Tokens]) -> Floats:
+        """What the model has in mind just before it judges."""
+        return self.rows(pairs, slice(self._labels, None))
 
 
 class Embedder(Encoder):
@@ -172,25 +170,28 @@ class Embedder(Encoder):
         (hidden,) = outputs
         return hidden[starts] if self._first_token else np.add.reduceat(hidden, starts)
 
-    def embed_windows(self, texts: Sequence[str]) -> tuple[Floats, list[int]]:
-        """A vector for each window of each text, and the row at which each text starts."""
+    def embed_windows(self, texts: Sequence[list[int]]) -> tuple[Floats, list[int]]:
+        """A vector for each window of each tokenised text, and the row where each text starts."""
         pieces: list[Tokens] = []
         starts = []
-        for text in texts:
+        for ids in texts:
             starts.append(len(pieces))
-            pieces += [self.frame(ids) for ids in windows(self.tokenize(text), self.room)]
-        vectors = np.empty((len(pieces), self._words.shape[1]), np.float32)
-        for batch, rows in self.rows(pieces):
-            vectors[batch] = rows
-        return _unit(vectors), starts
+            pieces += map(self.frame, windows(ids, self.room))
+        return unit(self.rows(pieces)), starts
+
+    def embed_tokens(self, texts: Sequence[list[int]]) -> Floats:
+        vectors, starts = self.embed_windows(texts)
+        return vectors if len(vectors) == len(texts) else unit(np.add.reduceat(vectors, starts))
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        vectors, starts = self.embed_windows(texts)
-        return vectors if len(vectors) == len(texts) else _unit(np.add.reduceat(vectors, starts))
+        return self.embed_tokens([self.tokenize(text) for text in texts])
+
+    def word_sums(self, texts: Sequence[list[int]]) -> Floats:
+        return unit(np.array([self._words[ids].sum(axis=0, dtype=np.float32) for ids in texts]))
 
 
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.sqrt(np.square(vectors).sum(axis=1, keepdims=True) + 1e-12))
 
 
 def windows(ids: list[int], size: int) -> list[list[int]]:

@@ -5,6 +5,8 @@ import json
 import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -100,13 +102,28 @@ def fetch(source: str) -> ModelFiles:
     return find_cached(source) or _download(source)
 
 
+def identity(source: str) -> str:
+    """Names the exact weights, without loading them."""
+    with loading(source):
+        return f"{Path(source.partition('@')[0]).name}@{fetch(source).revision}"
+
+
+@contextmanager
+def loading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ModelError(f"Cannot load the model {source}: {cause}.") from error
+
+
 def _from_folder(source: str) -> ModelFiles:
     folder = Path(source)
     if missing := [name for name in _REQUIRED if not (folder / name).is_file()]:
         raise ModelError(f"the folder lacks {', '.join(missing)}")
     stats = [(folder / name).stat() for name in _REQUIRED]
-    identity = repr([(stat.st_size, stat.st_mtime_ns) for stat in stats])
-    return ModelFiles(source, folder, hashlib.sha256(identity.encode()).hexdigest()[:12])
+    stamp = repr([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+    return ModelFiles(source, folder, hashlib.sha256(stamp.encode()).hexdigest()[:12])
 
 
 def _download(source: str) -> ModelFiles:

@@ -35,6 +35,10 @@ def best_runtime() -> str:
     return PORTABLE
 
 
+def resolve(runtime: str) -> str:
+    return best_runtime() if runtime == "auto" else runtime
+
+
 def load(graph: Path, runtime: str, threads: int | None) -> Session:
     return (_openvino if runtime == FAST else _onnxruntime)(graph, threads)
 

@@ -67,6 +67,30 @@ def upgrade() -> None:
     _index("standing_decision", "standing", "decision id")
     _index("standing_queue", "standing", "decision input_key", where="queued = 1")
 
+    op.create_table(
+        "examples",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("decision", sa.Text, primary_key=True),
+        text("source"),
+        text("series", nullable=True),
+        text("import_key", nullable=True),
+        text("version"),
+        text("answers", nullable=True),
+        text("stated", nullable=True),
+        text("truth", nullable=True),
+        text("claimed", nullable=True),
+        text("ts"),
+        text("updated", nullable=True),
+    )
+    _index("examples_source", "examples", "decision source id")
+    _index("examples_updated", "examples", "decision updated")
+    _index("examples_imported", "examples", "decision import_key", where="import_key IS NOT NULL")
+    _index(
+        "examples_open", "examples", "decision series", where="source = 'audit' AND truth IS NULL"
+    )
+    _index("examples_watched", "examples", "decision id", where="claimed IS NOT NULL")
+    op.create_table("learning", sa.Column("decision", sa.Text, primary_key=True), text("progress"))
+
     secrets = op.create_table(
         "secrets", sa.Column("name", sa.Text, primary_key=True), text("value")
     )

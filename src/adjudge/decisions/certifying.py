@@ -1,0 +1,86 @@
+"""Puts a frozen pipeline through the certificate's test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from adjudge.content import digest
+from adjudge.decisions.cover import GROWTH_TO_RETRY, evidence_needed
+from adjudge.decisions.evidence import UNANSWERED, Labelled, Split
+from adjudge.decisions.pipeline import Pipeline
+from adjudge.decisions.spec import Decision
+from adjudge.errors import InvalidInput
+from adjudge.learning import certificates
+from adjudge.learning.certificates import NEVER, Bounds, Trial
+from adjudge.learning.risk import risk_of_attempt
+from adjudge.ledger.events import new_id, now
+from adjudge.reports import Certificate, LastAttempt, Progress
+
+# Each attempt spends some of the 5% risk, so unasked ones wait for more evidence.
+GROWTH_TO_RETRY_UNASKED = 1.5
+BATCH = 256
+
+
+def run_trial(pipeline: Pipeline, cases: Sequence[Labelled]) -> Trial:
+    sureness, chosen = [], []
+    for start in range(0, len(cases), BATCH):
+        for judged in pipeline.judge([each.case for each in cases[start : start + BATCH]]):
+            if isinstance(judged, InvalidInput) or judged.sureness is None:
+                sureness.append(NEVER)
+                chosen.append("")
+            else:
+                sureness.append(judged.sureness)
+                chosen.append(judged.chosen or "")
+    truth = [each.truth or UNANSWERED for each in cases]
+    return Trial(np.array(sureness), np.array(chosen, object), np.array(truth, object))
+
+
+def describe(decision: Decision, data: Split, basis: str) -> LastAttempt:
+    return LastAttempt(
+        version=decision.version,
+        basis=basis,
+        evidence=len(data.evidence),
+        evidence_digest=digest([(each.id, each.truth) for each in data.evidence]),
+        training=len(data.training),
+        objection=None,
+    )
+
+
+def is_due(decision: Decision, progress: Progress, attempt: LastAttempt, *, asked: bool) -> bool:
+    """Goes by counts alone, never by how the reserved cases came out."""
+    growth = GROWTH_TO_RETRY if asked else GROWTH_TO_RETRY_UNASKED
+    if attempt.evidence < evidence_needed(decision, progress) * (1 if asked else growth):
+        return False
+    last = progress.last_attempt
+    if last is None or last.basis != attempt.basis:
+        return True
+    renewed = attempt.evidence <= last.evidence and attempt.evidence_digest != last.evidence_digest
+    return (
+        (asked and renewed)
+        or attempt.evidence > last.evidence * growth
+        or attempt.training > max(last.training * growth, last.training + 20)
+    )
+
+
+def certify(
+    candidate: Pipeline, rehearsal: Trial, evidence: Sequence[Labelled], number: int
+) -> Certificate | str:
+    """A certificate, or the objection to one."""
+    accept = candidate.decision.accept
+    assert accept.max_error
+    bounds, risk = Bounds(accept.max_error, accept.max_miss), risk_of_attempt(number)
+    planned = certificates.plan(rehearsal, len(evidence), bounds, risk)
+    result = certificates.certify(run_trial(candidate, evidence), planned, bounds, risk)
+    return result.objection or Certificate(
+        id=new_id(),
+        ts=now(),
+        attempt=number,
+        version=candidate.decision.version,
+        models=candidate.versions,
+        max_error=accept.max_error,
+        max_miss=accept.max_miss,
+        threshold=result.threshold,
+        cases=len(evidence),
+        accepted=result.accepted,
+        errors=result.errors,
+    )

@@ -1,0 +1,111 @@
+"""The service inside this process. `remote.py` has the same methods."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from adjudge.embedded import asking, deciding, labelling, reporting
+from adjudge.embedded.upkeep import Upkeep
+from adjudge.embedded.workspace import Workspace
+from adjudge.errors import InvalidInput
+from adjudge.models.settings import LEARNED, LOCAL
+from adjudge.project import Project
+from adjudge.records import (
+    AdoptRequest,
+    AskRequest,
+    AskResponse,
+    Case,
+    DecideRequest,
+    ImportRequest,
+    LabelRequest,
+    ReadbackRequest,
+    Receipt,
+    SampleRequest,
+    Verdict,
+    VerdictFilter,
+)
+from adjudge.reports import DecisionStatus, Draw, ImportReport, RecurringQuestion
+
+if TYPE_CHECKING:
+    from adjudge.learning.features import CachedFeatures
+
+
+class Embedded(Workspace):
+    def __init__(self, project: Project):
+        super().__init__(project)
+        self._features: dict[str, CachedFeatures] = {}
+
+    def close(self) -> None:
+        self.ledger.close()
+
+    def warm(self) -> None:
+        """Check every decision, and load the models that they and `/v1/systemone` use."""
+        decisions = {name: self.project.decision(name) for name in self.project.decision_names()}
+        names = {name for each in decisions.values() for name in self.model_names(each)}
+        for name in {*self.project.settings.default_models, *names}:
+            self.models.local[LOCAL if name == LEARNED else name].warm()
+        for name in decisions:
+            self.pipeline(name)
+
+    def upkeep(self) -> AbstractContextManager[None]:
+        return Upkeep(self, partial(self._learn, asked=False)).running()
+
+    def ask(self, request: AskRequest, *, long_context: bool = False) -> AskResponse:
+        return asking.ask(self, request, long_context)
+
+    def decide(self, request: DecideRequest) -> Verdict:
+        name = request.decision or self.project.select(request.options or [])
+        if request.decision and request.options:
+            self.project.check_options(name, request.options)
+        (result,) = self.decide_many(name, [request], queue=request.queue)
+        if isinstance(result, InvalidInput):
+            raise result
+        return result
+
+    def decide_many(
+        self, name: str, cases: Sequence[Case], *, queue: bool
+    ) -> list[Verdict | InvalidInput]:
+        return deciding.decide_many(self, name, cases, queue)
+
+    def label(self, verdict_id: str, request: LabelRequest) -> Receipt:
+        return labelling.label(self, verdict_id, request)
+
+    def readback(self, verdict_id: str, request: ReadbackRequest) -> Receipt:
+        return self.ledger.readback(verdict_id, request)
+
+    def receipt(self, verdict_id: str) -> Receipt:
+        return self.ledger.receipt(verdict_id)
+
+    def verdicts(self, wanted: VerdictFilter) -> list[Verdict]:
+        return self.ledger.verdicts(wanted)
+
+    def status(self, name: str) -> DecisionStatus:
+        return reporting.status(self, name)
+
+    def add_labels(self, name: str, request: ImportRequest) -> ImportReport:
+        from adjudge.embedded import importing
+
+        return importing.add_labels(self, name, request)
+
+    def sample(self, name: str, request: SampleRequest) -> Draw:
+        return deciding.sample(self, name, request)
+
+    def learn(self, name: str) -> DecisionStatus:
+        self._learn(name, asked=True)
+        return self.status(name)
+
+    def _learn(self, name: str, *, asked: bool) -> None:
+        from adjudge.embedded import training  # SciPy is slow to import, and only fitting needs it
+        from adjudge.learning.features import CachedFeatures
+
+        self.project.decision(name)
+        features = self._features.setdefault(name, CachedFeatures(self.models.local[LOCAL]))
+        training.learn(self, name, features, asked=asked)
+
+    def recurring(self) -> list[RecurringQuestion]:
+        return asking.recurring(self)
+
+    def adopt(self, request: AdoptRequest) -> DecisionStatus:
+        asking.adopt(self, request)
+        return self.status(request.name)

@@ -1,0 +1,106 @@
+"""Decides cases and records them: one current verdict each, and a fair share drawn for audit."""
+
+import random
+from collections.abc import Sequence
+
+from adjudge.decisions import outcomes
+from adjudge.decisions.cases import Prepared, prepare
+from adjudge.decisions.cover import MAX_OPEN_AUDITS, audit_rate
+from adjudge.decisions.pipeline import RULES, Pipeline
+from adjudge.decisions.spec import Decision
+from adjudge.embedded.workspace import Workspace
+from adjudge.errors import InvalidInput
+from adjudge.ledger.events import new_id
+from adjudge.ledger.queries import Row, verdict_fields
+from adjudge.ledger.recording import CaseKey, Draft, is_final
+from adjudge.records import AUDIT_PREFIX, NEEDS_REVIEW, Case, Judgement, SampleRequest, Verdict
+from adjudge.reports import Draw
+
+# Not seeded: a caller must not be able to tell which cases will be audited.
+draws = random.SystemRandom()
+
+
+def decide_many(
+    space: Workspace, name: str, cases: Sequence[Case], queue: bool
+) -> list[Verdict | InvalidInput]:
+    pipeline, standing = space.pipeline(name)
+    decision, ledger = pipeline.decision, space.ledger
+    queue = queue and not decision.accept.advisory
+    results: dict[int, Verdict | InvalidInput] = {}
+    prepared: dict[int, Prepared] = {}
+    keys: dict[int, CaseKey] = {}
+    for index, case in enumerate(cases):
+        try:
+            ready = prepared[index] = prepare(decision, case.input, case.facts)
+            keys[index] = CaseKey(name, case.case_id, ledger.keyed_hash([ready.state, case.facts]))
+        except InvalidInput as error:
+            results[index] = error
+
+    left_out_before = []
+    for index, row in zip(keys, ledger.current(list(keys.values())), strict=True):
+        if row and _still_stands(row, pipeline):
+            verdict = results[index] = Verdict(**verdict_fields(row))
+            del prepared[index]
+            if queue and not verdict.queued and not is_final(row):
+                verdict.queued = True
+                left_out_before.append(verdict.id)
+    if left_out_before:
+        ledger.enqueue(left_out_before)
+
+    rate, room = audit_rate(decision, pipeline.cover), MAX_OPEN_AUDITS - standing.open_audits
+    drafts: dict[int, Draft] = {}
+    for index, judged in zip(prepared, pipeline.judge(list(prepared.values())), strict=True):
+        if isinstance(judged, InvalidInput):
+            results[index] = judged
+            continue
+        draft = drafts[index] = _draft(decision, keys[index], prepared[index], judged)
+        draft.waits = queue and not judged.accepted
+        # The cap never stops a certificate's own audits: unanswered, those pause it.
+        has_room = room > 0 or bool(pipeline.cover.certificate)
+        draft.audit = judged.model != RULES and has_room and draws.random() < rate
+        room -= draft.audit
+    if drafts:
+        ledger.define(name, decision.version, decision.definition)
+        results.update(zip(drafts, ledger.record(list(drafts.values())), strict=True))
+    return [results[index] for index in range(len(cases))]
+
+
+def sample(space: Workspace, name: str, request: SampleRequest) -> Draw:
+    """Queue audits drawn evenly from the cases that a model would be asked about."""
+    pipeline, _ = space.pipeline(name)
+    decision = pipeline.decision
+    drawn: list[tuple[int, Prepared]] = []
+    for index in draws.sample(range(len(request.cases)), len(request.cases)):
+        case = prepare(decision, request.cases[index].input, request.cases[index].facts)
+        if not outcomes.from_state(decision, case):
+            drawn.append((index, case))
+        if len(drawn) == request.count:
+            break
+    series = new_id()
+    drafts = {}
+    for (index, case), judged in zip(drawn, pipeline.judge([c for _, c in drawn]), strict=True):
+        if not isinstance(judged, InvalidInput):
+            # With no case id, so that it replaces no live verdict.
+            draft = drafts[index] = _draft(decision, CaseKey(name, None, None), case, judged)
+            draft.audit, draft.series = True, series
+    space.ledger.define(name, decision.version, decision.definition)
+    verdicts = zip(drafts, space.ledger.record(list(drafts.values())), strict=True)
+    return Draw(audits={index: AUDIT_PREFIX + verdict.id for index, verdict in verdicts})
+
+
+def _draft(decision: Decision, key: CaseKey, case: Prepared, judged: Judgement) -> Draft:
+    return Draft(
+        key,
+        judged,
+        state=case.state,
+        extra={"facts": case.facts},
+        owner=decision.owner,
+        review_outcome=decision.spell(NEEDS_REVIEW),
+    )
+
+
+def _still_stands(row: Row, pipeline: Pipeline) -> bool:
+    if is_final(row):
+        return True
+    by_rule = row["model"] == RULES
+    return bool(row["basis"] == (pipeline.decision.version if by_rule else pipeline.basis))

@@ -1,0 +1,64 @@
+"""Says how a decision stands, and what to label next."""
+
+from adjudge.embedded.workspace import Workspace, label_sources
+from adjudge.ledger import examples, progress, queries
+from adjudge.records import VerdictFilter
+from adjudge.reports import DecisionStatus, Suggestion
+
+SUGGESTIONS = 10
+HISTORY = 20
+
+
+def status(space: Workspace, name: str) -> DecisionStatus:
+    pipeline, standing = space.pipeline(name)
+    decision, cover, learned = pipeline.decision, pipeline.cover, standing.progress
+    with space.ledger.database.reading() as connection:
+        audits = examples.open_audits(connection, name)
+        labels = examples.changed_since(connection, label_sources(name, decision))
+        history = queries.history(connection, progress.subject(name), latest=HISTORY)
+        counts = queries.counts(connection, name)
+    reason = cover.reason or "It accepts without a certificate, so its error rate is not bounded."
+    if held := cover.certificate:
+        reason = (
+            f"Certified at max_error {held.max_error:g}: it accepted {held.share_accepted:.0%} of "
+            f"{held.cases:,} audited cases, with {held.errors} wrong."
+        )
+    suggestions = [
+        Suggestion(id=each, why="The oldest open audits count first.") for each in audits
+    ]
+    return DecisionStatus(
+        name=name,
+        version=decision.version,
+        owner=decision.owner,
+        outcomes=decision.outcomes,
+        definition=decision.definition,
+        labels=labels,
+        open_audits=len(audits),
+        needs_certificate=bool(decision.accept.max_error),
+        certified=bool(held),
+        certificate=held,
+        reason=reason,
+        audits_needed=cover.audits_needed,
+        withdrawal=learned.withdrawal,
+        model=learned.model,
+        heads=learned.heads,
+        trade_off=learned.trade_off,
+        label_next=suggestions[:SUGGESTIONS] + _least_sure(space, name),
+        history=[each.model_dump() for each in history],
+        **counts,
+    )
+
+
+def _least_sure(space: Workspace, name: str) -> list[Suggestion]:
+    """The closest calls teach the most. One for each proposal, so that they vary."""
+    queued = space.ledger.verdicts(VerdictFilter(decision=name, queued=True, limit=500))
+    margins = {}
+    for verdict in queued:
+        if len(verdict.scores) > 1 and not verdict.audit:
+            *_, second, first = sorted(verdict.scores.values())
+            margins[verdict.id] = first - second, verdict.chosen
+    closest: dict[str | None, Suggestion] = {}
+    for verdict_id, (margin, chosen) in sorted(margins.items(), key=lambda item: item[1][0]):
+        why = f"Its two likeliest answers are {margin:.2f} apart."
+        closest.setdefault(chosen, Suggestion(id=verdict_id, why=why))
+    return list(closest.values())[:SUGGESTIONS]

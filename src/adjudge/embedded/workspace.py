@@ -1,0 +1,102 @@
+"""What the operations share: a project, its ledger and its models."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from adjudge.content import digest
+from adjudge.decisions.cover import find_cover
+from adjudge.decisions.pipeline import Pipeline
+from adjudge.decisions.spec import Decision
+from adjudge.ledger import progress
+from adjudge.ledger.progress import Standing
+from adjudge.ledger.store import Ledger
+from adjudge.models.base import Model
+from adjudge.models.settings import LEARNED, LOCAL
+from adjudge.project import Project
+from adjudge.reports import Progress
+
+if TYPE_CHECKING:
+    from adjudge.learning.head import Head
+    from adjudge.models.registry import Registry
+
+
+class Workspace:
+    """Models are imported on first use: reading the ledger needs no model runtime."""
+
+    def __init__(self, project: Project):
+        self.project = project
+        self.ledger = Ledger(project.private / "ledger.db")
+        self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
+
+    @cached_property
+    def models(self) -> "Registry":
+        from adjudge.models.registry import Registry
+
+        return Registry(self.project.settings.models)
+
+    def model_names(self, decision: Decision) -> list[str]:
+        return decision.models or self.project.settings.default_models
+
+    def basis(self, decision: Decision) -> str:
+        """Changes when the same labels would give another model."""
+        names = self.model_names(decision)
+        versions = [self.models.local[LOCAL if n == LEARNED else n].version() for n in names]
+        return decision.version + digest([names, versions])
+
+    def has_lost_model(self, name: str, now: Progress) -> bool:
+        return bool(now.model) and not self.heads(name, now.model)
+
+    def artefacts(self, name: str) -> Path:
+        return self.project.private / "models" / name
+
+    def heads(self, name: str, artefact: str | None) -> "dict[str, Head]":
+        """Empty if the file is lost, or was built on other weights. The next fit replaces it."""
+        if artefact is None:
+            return {}
+        loaded, heads = self._heads.get(name, ("", {}))
+        if loaded != artefact or not heads:
+            from adjudge.learning import artefacts
+
+            found = artefacts.read(self.artefacts(name), artefact) or {}
+            weights = self.models.local[LOCAL].weights
+            heads = {key: head for key, head in found.items() if head.spec.built_on == weights}
+            self._heads[name] = artefact, heads
+        return heads
+
+    def learned(self, heads: "Mapping[str, Head]", artefact: str | None) -> Model | None:
+        if not heads or not artefact:
+            return None
+        from adjudge.learning.features import Features
+        from adjudge.learning.model import LearnedModel
+
+        return LearnedModel(heads, Features(self.models.local[LOCAL]), artefact)
+
+    def standing(self, name: str) -> Standing:
+        with self.ledger.database.reading() as connection:
+            return progress.standing(connection, name)
+
+    def pipeline(self, name: str) -> tuple[Pipeline, Standing]:
+        """The decision as it serves at this moment, whichever process last changed it."""
+        decision = self.project.decision(name)
+        standing = self.standing(name)
+        names = self.model_names(decision)
+        artefact = standing.progress.model if LEARNED in names else None
+        ladder = self.models.ladder(names, self.learned(self.heads(name, artefact), artefact))
+        cover = find_cover(
+            decision,
+            standing,
+            lambda: Pipeline(name, decision, ladder).versions,
+            partial(self._fair_labels, name, standing.progress.since),
+        )
+        return Pipeline(name, decision, ladder, cover), standing
+
+    def _fair_labels(self, name: str, since: str, most: int) -> int:
+        with self.ledger.database.reading() as connection:
+            return progress.fair_labels(connection, name, since, most)
+
+
+def label_sources(name: str, decision: Decision) -> list[str]:
+    """A decision learns from its own labels, and from those on the question that it adopts."""
+    return [name, decision.adopts] if decision.adopts else [name]

@@ -1,0 +1,1 @@
+"""Learning from labels: features, heads, calibration, certificates and the watch."""

@@ -1,0 +1,146 @@
+"""The test behind a certificate. docs/certificates.md states its guarantee and assumptions.
+
+Thresholds and their order come from training cases alone. The reserved cases then meet exact
+binomial tests, from the strictest threshold to the loosest (Learn then Test, Angelopoulos et al.
+2021). A test that passes hands its share of the risk to the next one, and one that fails loses it
+(the fallback procedure, Wiens 2003).
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, expit
+
+from adjudge.learning.calibration import fit_logistic
+
+NEVER = -1.0  # the sureness of a case that no threshold accepts
+SHARES = np.linspace(0.04, 1, 49)  # of the training cases that each threshold would accept
+FEW_CASES = 30
+# With no training cases to place them, the thresholds are plain probabilities.
+_BLIND = {0.99: 0, 0.97: 0, 0.95: 0.3, 0.9: 0, 0.85: 0, 0.8: 0.35, 0.7: 0, 0.6: 0, 0.5: 0.35, 0: 0}
+_GIVES_UP_ON_AN_OUTCOME = 0.07
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a frozen model did on labelled cases that it was not trained on."""
+
+    sureness: NDArray[Any]
+    chosen: NDArray[Any]
+    truth: NDArray[Any]
+
+    @property
+    def wrong(self) -> NDArray[np.bool_]:
+        return np.asarray(self.chosen != self.truth)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    max_error: float
+    max_miss: Mapping[str, float] = field(default_factory=dict)
+
+
+class Result(NamedTuple):
+    threshold: float
+    accepted: int
+    errors: int
+    objection: str | None  # why it cannot be certified
+
+
+def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float, float]:
+    """Thresholds, strictest first, each with the share of the risk that starts there."""
+    usable = rehearsal.sureness > NEVER
+    if usable.sum() < FEW_CASES:
+        return {float(threshold): share for threshold, share in _BLIND.items()}
+    order = np.argsort(-rehearsal.sureness, kind="stable")[: usable.sum()]
+    counts = np.ceil(SHARES * len(order)).astype(int).clip(1, len(order))
+    thresholds = np.append(rehearsal.sureness[order][counts[:-1] - 1], 0.0)
+    rates = _expected_errors(rehearsal.sureness[order], rehearsal.wrong[order], bounds)[counts - 1]
+    shares = counts / len(usable)
+    power = np.array(
+        [
+            _power(size, s, rate, bounds.max_error, risk)
+            for s, rate in zip(shares, rates, strict=True)
+        ]
+    )
+    # The middle of the best starts, in case the training cases are easier than the reserved ones.
+    start = int(np.median(np.flatnonzero(power >= power.max() - 0.01))) if power.any() else -1
+    return {float(threshold): float(i == 0) for i, threshold in enumerate(thresholds[start:])}
+
+
+def _expected_errors(sureness: NDArray[Any], wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:
+    """The error rate to expect among the surest 1, 2, 3... cases."""
+    # A smooth curve, since the start must not follow the luck of a few training errors.
+    place = (np.arange(len(wrong)) + 0.5) / len(wrong)
+    terms = np.array([place, np.ones(len(place))]).T
+    each = expit(terms @ fit_logistic(terms, wrong.astype(float)))
+    rates = np.cumsum(each) / np.arange(1, len(wrong) + 1)
+    # Errors among the very surest cases are mostly wrong labels, which audits will not share.
+    return np.asarray(rates - max(0.0, rates[len(rates) // 4] - bounds.max_error / 2))
+
+
+def _power(size: int, share: float, rate: float, bound: float, risk: float) -> float:
+    """The chance of passing, over the number of cases that the threshold may turn out to accept."""
+    spread = (2 * size * share * (1 - share)) ** 0.5
+    chances = []
+    for cases in (size * share + spread * np.linspace(-1.5, 1.5, 7)).clip(0, size).astype(int):
+        allowed = (bdtr(np.arange(math.ceil(cases * bound)), cases, bound) <= risk).sum() - 1
+        chances.append(bdtr(allowed, cases, max(rate, 0.0)) if allowed >= 0 else 0.0)
+    return float(np.mean(chances))
+
+
+def certify(trial: Trial, planned: Mapping[float, float], bounds: Bounds, risk: float) -> Result:
+    """The loosest threshold that passes or, if none does, the first that failed."""
+    results, carried = [], 0.0
+    for threshold, share in planned.items():
+        if carried + share:
+            results.append(_test(trial, threshold, bounds, (carried + share) * risk))
+            carried = 0.0 if results[-1].objection else carried + share
+    return next((each for each in reversed(results) if not each.objection), results[0])
+
+
+def _test(trial: Trial, threshold: float, bounds: Bounds, risk: float) -> Result:
+    accepted = trial.sureness >= threshold
+    wrong = accepted & trial.wrong
+    count, errors = int(accepted.sum()), int(wrong.sum())
+    return Result(threshold, count, errors, _objection(trial, wrong, count, bounds, risk))
+
+
+def _objection(
+    trial: Trial, wrong: NDArray[np.bool_], accepted: int, bounds: Bounds, risk: float
+) -> str | None:
+    """Every bound must pass, so each can be tested at the full risk."""
+    errors = int(wrong.sum())
+    if bdtr(errors, accepted, bounds.max_error) > risk:
+        return (
+            f"{errors} wrong among the {accepted} surest audited cases does not prove an error "
+            f"rate within {bounds.max_error:g}"
+        )
+    for outcome in sorted({*bounds.max_miss, *trial.truth[wrong].tolist()} - {""}):
+        cases = trial.truth == outcome
+        total, missed = int(cases.sum()), int(wrong[cases].sum())
+        found = f"it missed {missed} of {total} audited cases of {outcome!r}"
+        if outcome in bounds.max_miss and bdtr(missed, total, bounds.max_miss[outcome]) > risk:
+            return f"{found}, which does not prove a rate within {bounds.max_miss[outcome]:g}"
+        # Where 3% of cases are harmful, "always allow" is wrong less than 5% of the time.
+        if missed and bdtr(total - missed, total, 0.5) <= _GIVES_UP_ON_AN_OUTCOME:
+            return found
+    return None
+
+
+def has_failed(trial: Trial, threshold: float, bound: float) -> bool:
+    """Whether fresh cases show beyond doubt that the error is over the bound."""
+    accepted = trial.sureness >= threshold
+    right = int((accepted & ~trial.wrong).sum())
+    return bool(bdtr(right, int(accepted.sum()), 1 - bound) < 0.005)
+
+
+def share_within(rehearsal: Trial, bound: float) -> float:
+    """An estimate, not a proof: the largest share of cases whose error rate is within the bound."""
+    order = np.argsort(-rehearsal.sureness, kind="stable")[: (rehearsal.sureness > NEVER).sum()]
+    within = np.cumsum(rehearsal.wrong[order]) <= bound * np.arange(1, len(order) + 1)
+    return float(np.flatnonzero(within)[-1] + 1) / len(rehearsal.sureness) if within.any() else 0.0

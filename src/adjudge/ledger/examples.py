@@ -1,0 +1,162 @@
+"""The index of labelled cases and of audits, which learning reads."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from adjudge.ledger.events import Appender, as_json, new_id, now
+from adjudge.ledger.schema import contents, examples
+from adjudge.records import Judgement
+
+# Where a label came from. Only audits and reserved imports are fair samples.
+REVIEW, AUDIT, IMPORT, RESERVED = "review", "audit", "import", "reserved"
+LIVE = "live"  # the series of audits drawn from traffic; each `sample` is another
+IS_OPEN_AUDIT = sa.text("source = 'audit' AND truth IS NULL")
+
+
+class Teaching(NamedTuple):
+    """What one label says to one decision."""
+
+    decision: str
+    version: str
+    answers: dict[str, str]
+    stated: str | None  # an outcome that the person gave outright
+    truth: str | None  # the right outcome, where the label settles it
+
+    def columns(self) -> dict[str, Any]:
+        return self._asdict() | {"answers": as_json(self.answers), "updated": new_id()}
+
+
+class Import(NamedTuple):
+    key: str  # the same row has the same key whenever it is imported
+    state: Any
+    facts: dict[str, Any]
+    case_id: str | None
+    teaching: Teaching
+    reserved: bool
+
+
+class Example(NamedTuple):
+    id: str
+    decision: str
+    source: str
+    series: str | None
+    version: str
+    answers: dict[str, str]
+    stated: str | None
+    state: Any
+    facts: dict[str, Any]
+
+
+def add_audits(
+    connection: sa.Connection, drawn: Sequence[tuple[str, str, str, Judgement]], ts: str
+) -> None:
+    """Each is a verdict's id, decision, series and judgement."""
+
+    def claim(series: str, judged: Judgement) -> str | None:
+        """What a certificate vouched for: '' if it accepted nothing, None if there was none."""
+        if series != LIVE or not judged.certificate:
+            return None
+        return judged.outcome if judged.accepted else ""
+
+    rows = [
+        {"id": id, "decision": decision, "source": AUDIT, "series": series, "ts": ts}
+        | {"version": judged.version, "claimed": claim(series, judged)}
+        for id, decision, series, judged in drawn
+    ]
+    if rows:
+        connection.execute(examples.insert(), rows)
+
+
+def forget_open_audit(connection: sa.Connection, verdict_id: str) -> None:
+    connection.execute(examples.delete().where(examples.c.id == verdict_id, IS_OPEN_AUDIT))
+
+
+def teach(connection: sa.Connection, verdict_id: str, teaching: Teaching) -> None:
+    same = (examples.c.id == verdict_id) & (examples.c.decision == teaching.decision)
+    if not connection.execute(examples.update().where(same).values(teaching.columns())).rowcount:
+        new = {"id": verdict_id, "source": REVIEW, "ts": now()}
+        connection.execute(examples.insert().values(new | teaching.columns()))
+
+
+def add_imports(
+    connection: sa.Connection, decision: str, imports: Sequence[Import]
+) -> list[Import]:
+    """Returns those that were new or changed. A row imported again takes its newer labels."""
+    query = sa.select(examples).where(
+        examples.c.decision == decision, examples.c.import_key.in_([each.key for each in imports])
+    )
+    known = {row.import_key: row for row in connection.execute(query)}
+    appender, rows, changed = Appender(), [], []
+    for each in imports:
+        old = known.get(each.key)
+        teaching = each.teaching
+        if old and not teaching.stated:
+            teaching = teaching._replace(answers=from_json(old.answers) | teaching.answers)
+        source = RESERVED if each.reserved or (old and old.source == RESERVED) else IMPORT
+        columns = teaching.columns() | {"source": source}
+        if old and all(getattr(old, k) == columns[k] for k in ("answers", "stated", "source")):
+            continue
+        changed.append(each)
+        body = teaching._asdict() | {"source": source, "case_id": each.case_id}
+        if old:
+            appender.add("label", old.id, body)
+            connection.execute(examples.update().where(examples.c.id == old.id).values(columns))
+        else:
+            content = {"state": each.state, "extra": {"facts": each.facts}}
+            example_id = appender.add("imported", new_id(), body, **content)
+            rows.append(columns | {"id": example_id, "import_key": each.key, "ts": appender.ts})
+    if rows:
+        connection.execute(examples.insert(), rows)
+    appender.flush(connection)
+    return changed
+
+
+def load(connection: sa.Connection, decisions: Iterable[str]) -> list[Example]:
+    """In the order that they were drawn, unanswered audits included."""
+    query = (
+        sa.select(*(examples.c[name] for name in Example._fields[:-2]))
+        .add_columns(contents.c.state, contents.c.extra)
+        .join(contents, contents.c.event_id == examples.c.id)
+        .where(examples.c.decision.in_(decisions))
+        .order_by(examples.c.id)
+    )
+    return [
+        Example(
+            id,
+            decision,
+            source,
+            series,
+            version,
+            from_json(answers or "{}"),
+            stated,
+            from_json(state),
+            from_json(extra or "{}").get("facts", {}),
+        )
+        for id, decision, source, series, version, answers, stated, state, extra in (
+            connection.execute(query)
+        )
+    ]
+
+
+def changed_since(connection: sa.Connection, decisions: Iterable[str], mark: str = "") -> int:
+    newer = examples.c.decision.in_(decisions) & (examples.c.updated > mark)
+    return connection.execute(sa.select(sa.func.count()).where(newer)).scalar_one()
+
+
+def watched(connection: sa.Connection, decision: str, since: str) -> Sequence[Any]:
+    """The claim and the truth of each answered audit under a certificate, in draw order."""
+    query = sa.select(examples.c.claimed, examples.c.truth).where(
+        examples.c.decision == decision,
+        examples.c.id > since,
+        examples.c.claimed.is_not(None),
+        examples.c.truth.is_not(None),
+    )
+    return connection.execute(query.order_by(examples.c.id)).all()
+
+
+def open_audits(connection: sa.Connection, decision: str) -> Sequence[str]:
+    query = sa.select(examples.c.id).where(examples.c.decision == decision, IS_OPEN_AUDIT)
+    return sorted(connection.execute(query).scalars())

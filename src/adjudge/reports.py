@@ -1,0 +1,117 @@
+"""What Adjudge reports about a decision's learning."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+class Certificate(BaseModel):
+    """Evidence, at 95% confidence, that the error among accepted verdicts is within the bound."""
+
+    id: str
+    ts: str
+    attempt: int
+    version: str
+    models: dict[str, str]
+    max_error: float
+    max_miss: dict[str, float]
+    threshold: float
+    cases: int  # reserved cases that it was tested on
+    accepted: int
+    errors: int
+
+    @property
+    def share_accepted(self) -> float:
+        return self.accepted / self.cases
+
+
+class HeadReport(BaseModel):
+    labels: int
+    accuracy: float  # leave-one-out, on those labels
+    features: list[str]
+    blends_zero_shot: bool
+    fewest_labels: dict[str, int]
+    kept_earlier: bool = False  # the latest refit measured worse
+
+
+class LastAttempt(BaseModel):
+    version: str
+    basis: str
+    evidence: int
+    evidence_digest: str
+    training: int
+    objection: str | None
+
+
+class Progress(BaseModel):
+    """Where a decision's learning stands. The ledger holds it, so that all processes agree."""
+
+    model: str | None = None  # the artefact that `learned` serves
+    heads: dict[str, HeadReport] = {}
+    trade_off: dict[str, float] = {}
+    fitted_basis: str = ""
+    fitted_through: str = ""
+    training: int = 0
+    evidence: int = 0
+    certificate: Certificate | None = None
+    attempts: int = 0
+    last_attempt: LastAttempt | None = None
+    since: str = ""  # only cases drawn after this id count as evidence
+    withdrawal: str | None = None
+
+
+class Suggestion(BaseModel):
+    id: str
+    why: str
+
+
+class DecisionStatus(BaseModel):
+    name: str
+    version: str
+    owner: str
+    outcomes: list[str]
+    definition: dict[str, Any]
+    verdicts: int
+    accepted: int
+    queued: int
+    labelled: int
+    overridden: int
+    labels: int  # imported ones too
+    open_audits: int
+    needs_certificate: bool
+    certified: bool
+    certificate: Certificate | None
+    reason: str
+    audits_needed: int  # at best; 0 where no certificate is wanted, or one is in force
+    withdrawal: str | None
+    model: str | None
+    heads: dict[str, HeadReport]
+    trade_off: dict[str, float]  # bound -> the share that could be accepted, estimated
+    label_next: list[Suggestion]
+    history: list[dict[str, Any]]
+
+
+class ImportReport(BaseModel):
+    imported: int = 0
+    reserved: int = 0  # of those, kept from training to certify with
+    audits_answered: int = 0
+    unchanged: int = 0
+    unlabelled: int = 0
+    unknown_labels: dict[str, dict[str, int]] = {}  # question -> label -> rows
+    giveaways: dict[str, str] = {}  # field -> why it looks like the label in disguise
+    refused: dict[int, str] = {}  # position -> cause
+
+
+class Draw(BaseModel):
+    audits: dict[int, str]  # a case's position -> its audit id
+
+
+class RecurringQuestion(BaseModel):
+    fingerprint: str
+    asked: int
+    question: dict[str, Any]
+    adopted_by: str | None
+
+
+class RecurringQuestions(BaseModel):
+    questions: list[RecurringQuestion]
