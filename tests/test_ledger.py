@@ -79,6 +79,35 @@ def test_a_change_replaces_only_verdicts_that_are_still_open(change, judge, scri
     assert kinds(judge.receipt(pending.id)) == ["verdict", "superseded"]
 
 
+def test_a_case_from_a_file_joins_the_queue_when_asked_and_never_slips_out(judge, script):
+    script["team"] = UNSURE
+    (from_file,) = judge.decide_many("ticket", [Case(input="a", case_id="1")])
+    assert not from_file.queued
+    assert judge.decide("ticket", "a", case_id="1").queued
+    assert [each.id for each in judge.verdicts(queued=True)] == [from_file.id]
+    (changed,) = judge.decide_many("ticket", [Case(input="b", case_id="1")])
+    assert judge.verdicts(queued=True) == [changed]
+
+
+def test_a_label_that_arrives_after_its_verdict_was_replaced_still_counts(judge, script):
+    script["team"] = UNSURE
+    first = judge.decide("ticket", "a", case_id="1")
+    script.version = "2"
+    second = judge.decide("ticket", "a", case_id="1")
+    assert judge.label(first.id, {"team": "sales"}).id == second.id
+    script["team"] = [1.0, 0.0, 0.0]
+    seen, unseen = (judge.decide("ticket", text, case_id="2") for text in "ab")
+    judge.label(seen.id, {"team": "sales"})
+    assert judge.receipt(unseen.id).queued
+
+
+def test_an_outcome_stands_until_an_answer_behind_it_is_given(judge, script):
+    verdict = judge.decide("ticket", "a")
+    judge.label(verdict.id, outcome="legal_team")
+    assert judge.label(verdict.id, {"team": "billing"}).outcome == "legal_team"
+    assert judge.label(verdict.id, {"legal": False}).outcome == "billing"
+
+
 def test_a_model_never_replaces_a_persons_label(judge, script):
     judge.label(judge.decide("ticket", "a", case_id="1").id, {"team": "sales"})
     for changed in "bc":

@@ -23,6 +23,9 @@ ADMIN_ROUTES = [
     ("POST", "/verdicts/1/labels"),
     ("POST", "/verdicts/1/readback"),
     ("GET", "/decisions/ticket"),
+    *(("POST", f"/decisions/none/{action}") for action in ("labels", "audits", "learn")),
+    ("GET", "/questions"),
+    ("POST", "/questions/adopt"),
 ]
 
 

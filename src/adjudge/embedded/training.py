@@ -110,7 +110,7 @@ class _Run:
         return False
 
     def _withdraws(self, held: Certificate, data: Split) -> bool:
-        """Files and samples are not watched as traffic is, so their fresh cases are checked here."""
+        """Files and samples are not watched as traffic is, so their new cases are checked here."""
         fresh = [each for each in data.evidence if each.id > held.id and each.truth]
         trial = certifying.run_trial(self.serving, fresh)
         if not certificates.has_failed(trial, held.threshold, held.max_error):

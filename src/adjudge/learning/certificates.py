@@ -18,10 +18,11 @@ from scipy.special import bdtr, expit
 from adjudge.learning.calibration import fit_logistic
 
 NEVER = -1.0  # the sureness of a case that no threshold accepts
+LOOSEST = 0.5  # an answer that is more likely wrong than right always goes to a person
 SHARES = np.linspace(0.04, 1, 49)  # of the training cases that each threshold would accept
 FEW_CASES = 30
 # With no training cases to place them, the thresholds are plain probabilities.
-_BLIND = {0.99: 0, 0.97: 0, 0.95: 0.3, 0.9: 0, 0.85: 0, 0.8: 0.35, 0.7: 0, 0.6: 0, 0.5: 0.35, 0: 0}
+_BLIND = {0.99: 0, 0.97: 0, 0.95: 0.3, 0.9: 0, 0.85: 0, 0.8: 0.35, 0.7: 0, 0.6: 0, LOOSEST: 0.35}
 _GIVES_UP_ON_AN_OUTCOME = 0.07
 
 
@@ -69,7 +70,8 @@ def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float
     )
     # The middle of the best starts, in case the training cases are easier than the reserved ones.
     start = int(np.median(np.flatnonzero(power >= power.max() - 0.01))) if power.any() else -1
-    return {float(threshold): float(i == 0) for i, threshold in enumerate(thresholds[start:])}
+    tested = thresholds[start:].clip(LOOSEST).tolist()
+    return dict.fromkeys(tested, 0.0) | {tested[0]: 1.0}
 
 
 def _expected_errors(sureness: NDArray[Any], wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:

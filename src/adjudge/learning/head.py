@@ -25,6 +25,11 @@ def kernel(cosines: Floats) -> Floats:
     return np.exp(cosines, out=cosines)
 
 
+def _dots(rows: Floats, others: Floats) -> Floats:
+    # For one case BLAS would wake threads that then spin, and slow the encoder's next call.
+    return np.asarray(np.einsum("ik,jk->ij", rows, others) if len(rows) == 1 else rows @ others.T)
+
+
 class Spec(BaseModel):
     """Everything about a head but its arrays."""
 
@@ -155,11 +160,11 @@ class Head:
 
     def score(self, states: Sequence[Flat], features: Features) -> Scored:
         found = blocks(self.spec, states, features, self.arrays.get("centre", 0.0))
-        cosines = {name: found[name] @ each.T for name, each in self._landmarks.items()}
+        cosines = {name: _dots(found[name], each) for name, each in self._landmarks.items()}
         count = len(self.spec.outcomes)
         nearest = nearest_by_outcome(cosines[next(iter(found))], self.arrays["labels"], count)
         mixed = sum(cosines[name] * np.float32(w) for name, w in self.spec.recipe.items())
-        return Scored(kernel(np.asarray(mixed)) @ self.arrays["coefficients"], nearest)
+        return Scored(_dots(kernel(np.asarray(mixed)), self.arrays["coefficients"].T), nearest)
 
     def predict(self, states: Sequence[Any], question: Question, features: Features) -> Predictions:
         """Probabilities in the order of the question's outcomes, as it reads now."""

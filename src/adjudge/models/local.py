@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from adjudge.errors import InvalidInput, TooManyTokens
 from adjudge.models.base import Query, Reply
-from adjudge.models.engine.encoders import Embedder, Entailment, Floats
+from adjudge.models.engine.encoders import SINGLES_BEFORE_FIXING, Embedder, Entailment, Floats
 from adjudge.models.engine.files import identity
 from adjudge.models.engine.packing import Tokens
 from adjudge.models.engine.runtime import resolve
@@ -77,6 +77,8 @@ class LocalModel:
 
     def warm(self) -> None:
         """Load both networks and run them once, since a first run is slow."""
+        for _ in range(SINGLES_BEFORE_FIXING):
+            self.embedder.embed(["A test."])
         self.answer([Query("A test.", {"test": Choice(criteria={"one": None, "two": None})})])
 
     def answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:

@@ -13,9 +13,12 @@ from adjudge.batching import Batcher
 from adjudge.errors import ModelError
 from adjudge.models.engine import runtime as runtimes
 from adjudge.models.engine.files import fetch, loading
-from adjudge.models.engine.packing import MAX_TOKENS, Tokens, batches, pack
+from adjudge.models.engine.packing import MASKED, MAX_TOKENS, Tokens, batches, pack, padded_length
 
 Floats = NDArray[np.floating[Any]]
+
+FIXED_LENGTHS = (16, 32, 48, 64)
+SINGLES_BEFORE_FIXING = 20  # compiling takes a moment, which a one-off command should not pay
 
 _loaded: dict[tuple[Any, ...], Any] = {}
 _loading = threading.Lock()
@@ -44,7 +47,9 @@ class Encoder:
         self._configure()
         folder = self.files.graph_folder(classify=self.classifies)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
-        self._session = runtimes.load(folder / "graph.onnx", runtime, threads)
+        self._session = runtimes.load(
+            folder / "graph.onnx", runtime, threads, fixable=not self.classifies
+        )
         head_keys = ("num_attention_heads", "n_heads", "encoder_attention_heads")
         self._heads: int = next(config[key] for key in head_keys if key in config)
         self._tokenizer = Tokenizer.from_file(str(self.files.folder / "tokenizer.json"))
@@ -107,13 +112,15 @@ class Encoder:
             rows.update(zip(batch, (row[columns].copy() for row in computed), strict=True))
         return np.array([rows[index] for index in range(len(texts))])
 
+    def _run(self, texts: Sequence[Tokens]) -> list[Floats]:
+        return self._session.run(pack(texts, self._words, self._heads, self._session.inputs))
+
     def _compute(self, texts: Sequence[Tokens]) -> list[Floats]:
         rows: dict[int, Floats] = {}
         for batch in batches(texts):
             chosen = [texts[index] for index in batch]
             try:
-                inputs = pack(chosen, self._words, self._heads, self._session.inputs)
-                computed = self._read_rows(self._session.run(inputs), chosen)
+                computed = self._read_rows(self._run(chosen), chosen)
             except Exception as error:
                 raise ModelError(f"The model {self.files.source} failed: {error}") from error
             if not np.isfinite(computed).all():
@@ -164,6 +171,33 @@ class Embedder(Encoder):
         pooling = self.files.read_json("1_Pooling/config.json")
         self._first_token = bool(pooling.get("pooling_mode_cls_token"))
         self.embed_cached = lru_cache(maxsize=256)(self.embed)
+        self._singles = 0
+        self._by_length: dict[int, tuple[runtimes.Run, runtimes.Arrays]] = {}
+
+    def _fix_shapes(self) -> None:
+        """Compile fixed shapes for one short text, which spends much of its time on shapes."""
+        if self._session.fixed_to:
+            for length in FIXED_LENGTHS:
+                probe = [Tokens([index % len(self._words) for index in range(length)])]
+                inputs = pack(probe, self._words, self._heads, self._session.inputs)
+                run = self._session.fixed_to(inputs)
+                # Only if it agrees exactly: certificates are earned on batches.
+                if np.array_equal(run(inputs)[0], super()._run(probe)[0]):
+                    self._by_length[length] = run, inputs
+
+    def _run(self, texts: Sequence[Tokens]) -> list[Floats]:
+        ids = texts[0].ids
+        fixed = self._by_length.get(padded_length(len(ids)))
+        if len(texts) > 1 or not fixed:
+            self._singles += len(texts) == 1
+            if len(texts) == 1 and self._singles == SINGLES_BEFORE_FIXING:
+                self._fix_shapes()
+            return super()._run(texts)
+        run, inputs = fixed
+        inputs["words"][: len(ids)] = self._words[ids]
+        inputs["mask"][..., : len(ids)] = 0
+        inputs["mask"][..., len(ids) :] = MASKED
+        return [run(inputs)[0][: len(ids)]]
 
     def _read_rows(self, outputs: list[Floats], texts: Sequence[Tokens]) -> Floats:
         starts = np.cumsum([0] + [len(text.ids) for text in texts[:-1]])

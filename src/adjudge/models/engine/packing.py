@@ -21,6 +21,10 @@ class Tokens(NamedTuple):
     second_from: int = MAX_TOKENS  # where a pair's second segment starts
 
 
+def padded_length(length: int) -> int:
+    return -(-length // _LANES) * _LANES
+
+
 def batches(texts: Sequence[Tokens]) -> Iterator[list[int]]:
     """Group the texts' indices by length, since attention pads to the longest of a batch."""
     batch: list[int] = []
@@ -43,7 +47,7 @@ def pack(
     lengths = np.array([len(text.ids) for text in texts], np.int32)
     ends = np.cumsum(lengths, dtype=np.int32)
     starts = ends - lengths
-    steps = np.arange(-(-lengths.max() // _LANES) * _LANES, dtype=np.int32)
+    steps = np.arange(padded_length(lengths.max()), dtype=np.int32)
     real = steps < lengths[:, None]
     cells = np.flatnonzero(real).astype(np.int32)
     positions = cells % len(steps)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from adjudge.errors import ModelError
 
 Arrays = dict[str, NDArray[Any]]
+Run = Callable[[Arrays], list[NDArray[Any]]]
 
 PORTABLE = "onnxruntime-fp32"
 FAST = "openvino-bf16"
@@ -22,7 +23,9 @@ FAST = "openvino-bf16"
 @dataclass(frozen=True)
 class Session:
     inputs: list[str]
-    run: Callable[[Arrays], list[NDArray[Any]]]
+    run: Run
+    # Compiles a copy for inputs of exactly these shapes, where the runtime gains from that.
+    fixed_to: Callable[[Arrays], Run] | None = None
 
 
 @cache
@@ -39,8 +42,8 @@ def resolve(runtime: str) -> str:
     return best_runtime() if runtime == "auto" else runtime
 
 
-def load(graph: Path, runtime: str, threads: int | None) -> Session:
-    return (_openvino if runtime == FAST else _onnxruntime)(graph, threads)
+def load(graph: Path, runtime: str, threads: int | None, *, fixable: bool = False) -> Session:
+    return _openvino(graph, threads, fixable) if runtime == FAST else _onnxruntime(graph, threads)
 
 
 def import_openvino() -> Any:
@@ -61,19 +64,29 @@ def import_onnxruntime() -> Any:
     return onnxruntime
 
 
-def _openvino(graph: Path, threads: int | None) -> Session:
+def _openvino(graph: Path, threads: int | None, fixable: bool) -> Session:
     settings: dict[str, Any] = {
         "INFERENCE_PRECISION_HINT": "bf16",
         "PERFORMANCE_HINT": "LATENCY",
         "ENABLE_CPU_PINNING": False,  # the cores are shared with the server's own threads
         "INFERENCE_NUM_THREADS": threads or 0,
     }
-    model = import_openvino().Core().compile_model(graph, "CPU", settings)
-    request = model.create_infer_request()
-    return Session(
-        [each.any_name for each in model.inputs],
-        lambda inputs: list(request.infer(inputs, share_inputs=True).to_tuple()),
-    )
+    if fixable:  # OpenVINO's fused attention gives wrong results in bf16 at fixed shapes
+        settings["SNIPPETS_MODE"] = "DISABLE"
+    core = import_openvino().Core()
+    model = core.read_model(graph)
+
+    def compiled(model: Any) -> Run:
+        request = core.compile_model(model, "CPU", settings).create_infer_request()
+        return lambda inputs: list(request.infer(inputs, share_inputs=True).to_tuple())
+
+    def fixed_to(example: Arrays) -> Run:
+        fixed = model.clone()
+        fixed.reshape({name: list(array.shape) for name, array in example.items()})
+        return compiled(fixed)
+
+    inputs = [each.any_name for each in model.inputs]
+    return Session(inputs, compiled(model), fixed_to if fixable else None)
 
 
 def _onnxruntime(graph: Path, threads: int | None) -> Session:
