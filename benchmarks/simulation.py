@@ -18,17 +18,17 @@ LOOKS = (100, 150, 230, 350, 520, 800)  # the size of the reserve at each refit
 def life(seed, risk=risk_of_attempt):
     """Whether a decision was ever certified, and whether any of its certificates was false.
 
-    A case with sureness s is wrong with chance floor + slope * (1 - s), which puts most of the
+    A case at quantile s of sureness is wrong with chance floor + slope * (1 - s), which puts most of the
     thresholds close to the bound. Each refit redraws half of the old cases' luck. The training
     cases flatter the model, as they do when they are not a fair sample.
     """
     rng = np.random.default_rng(seed)
-    floor, slope = rng.choice([0.01, 0.03, 0.045, 0.0505, 0.0505]), rng.choice([0.002, 0.05, 0.2])
+    floor, slope = rng.choice([0, 0.01, 0.03, 0.0505, 0.0505]), rng.choice([0.002, 0.05, 0.2])
     sureness, luck = rng.random((2, LOOKS[-1]))
 
     def trial(sure, drawn):
         wrong = drawn < floor + slope * (1 - sure)
-        return Trial(sure, np.where(wrong, "b", "a"), np.full(len(sure), "a"))
+        return Trial(0.5 + sure / 2, np.where(wrong, "b", "a"), np.full(len(sure), "a"))
 
     certified = broken = False
     for attempt, size in enumerate(LOOKS, 1):
@@ -38,7 +38,7 @@ def life(seed, risk=risk_of_attempt):
         result = certify(trial(sureness[:size], luck[:size]), planned, Bounds(BOUND), risk(attempt))
         if not result.objection:
             certified = True
-            broken |= floor + slope * (1 - result.threshold) / 2 > BOUND
+            broken |= floor + slope * (1 - result.threshold) > BOUND
     return certified, broken
 
 

@@ -57,7 +57,7 @@ def from_export_to_certificate(export):
 def watch(traffic):
     with Adjudge() as judge:
         print("\n# New tickets")
-        for message in ("The shower has stopped working.", "Who won the match last night?"):
+        for message in ("The radiators in my flat are cold.", "Who won the match last night?"):
             verdict = judge.decide("team", message)
             print(f"{message} -> {verdict.outcome}. {verdict.reason}")
         print("\n# The office moves neighbour disputes to the tenancy team, and tells no model")

@@ -29,7 +29,7 @@ def objection(
 ) -> str | None:
     """Each audit is the accepted outcome ('' if none) and the true one."""
     if run := alarm((claim != truth for claim, truth in audits if claim), max_error):
-        return f"{run[0]} of {run[1]} accepted verdicts in a row of audits were wrong"
+        return f"{run[0]} of a run of {run[1]} audited verdicts were wrong"
     for outcome, bound in max_miss.items():
         misses = (claim not in ("", outcome) for claim, truth in audits if truth == outcome)
         if run := alarm(misses, bound):
