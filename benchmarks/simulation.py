@@ -18,7 +18,7 @@ LOOKS = (100, 150, 230, 350, 520, 800)  # the size of the reserve at each refit
 def life(seed, risk=risk_of_attempt):
     """Whether a decision was ever certified, and whether any of its certificates was false.
 
-    A case at quantile s of sureness is wrong with chance floor + slope * (1 - s), which puts most of the
+    A case at quantile s of sureness is wrong with chance floor + slope * (1 - s), which puts many
     thresholds close to the bound. Each refit redraws half of the old cases' luck. The training
     cases flatter the model, as they do when they are not a fair sample.
     """

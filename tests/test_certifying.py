@@ -11,7 +11,7 @@ import pytest
 from conftest import ROOT, write_decision
 from tickets import tickets
 
-from adjudge import Adjudge, Case, LabelledCase
+from adjudge import Adjudge, Case, InvalidInput, LabelledCase
 from adjudge.decisions.cover import MAX_UNCHECKED
 from adjudge.embedded import deciding
 
@@ -146,6 +146,43 @@ def test_skipped_audits_earn_nothing(fresh):
 def test_copies_of_a_few_rows_earn_nothing(fresh):
     fresh.add_labels("d", labelled(TICKETS[:40] * 25), random_sample=True)
     assert not fresh.learn("d").certified
+
+
+def test_a_frequent_case_that_the_model_gets_wrong_counts_each_time(fresh):
+    fresh.add_labels("d", labelled(TICKETS[:300]))
+    message, team = TRAFFIC[0]
+    rows = TRAFFIC[1:211] + [(message, "rent" if team != "rent" else "repairs")] * 90
+    answer_sample(fresh, rows, 300)
+    fresh.learn("d")
+    assert not fresh.decide("d", message).accepted
+
+
+def test_audits_alone_both_train_and_certify(fresh):
+    answer_sample(fresh, TICKETS, 400)
+    status = fresh.learn("d")
+    assert (status.heads["team"].labels, status.certificate.cases) == (200, 200)
+
+
+def test_a_partly_labelled_file_is_not_taken_for_a_random_sample(fresh):
+    cases = labelled(TICKETS[:50]) + [LabelledCase(input=message) for message, _ in TRAFFIC[:50]]
+    with pytest.raises(InvalidInput, match="50 rows have no label"):
+        fresh.add_labels("d", cases, random_sample=True)
+    assert fresh.status("d").labels == 0
+
+
+def test_correcting_the_labels_that_it_rested_on_withdraws_it_for_good(certified):
+    corrected = [(m, "tenancy" if team == "neighbours" else team) for m, team in TICKETS[:700]]
+    certified.add_labels("d", labelled(corrected))
+    assert certified.learn("d").withdrawal
+    answer_sample(certified, TICKETS[:700], 200)  # the old file, with its old answers
+    assert not certified.learn("d").certified
+
+
+def test_an_update_to_a_case_keeps_its_audit(certified, monkeypatch):
+    assert certified.decide("d", TRAFFIC[0][0], case_id="1").audit
+    monkeypatch.setattr(deciding, "audit_rate", lambda *_: 0)
+    assert certified.decide("d", TRAFFIC[0][0] + " Still waiting.", case_id="1").audit
+    assert certified.status("d").open_audits == 1
 
 
 def test_shuffled_labels_certify_nothing(fresh):

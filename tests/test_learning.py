@@ -137,6 +137,20 @@ def test_a_scores_labels_follow_their_level_when_one_is_inserted(tmp_path):
     assert (counts["1"], counts["2"]) == (0, sum(level for _, level in rows))
 
 
+def test_an_earlier_label_keeps_its_level_when_the_same_case_is_labelled_again(tmp_path):
+    def text(levels):
+        other = "r: {type: noul, instructions: A?}"
+        return decision(f"{{type: score, criteria: {levels}}}\n  {other}\noutcome: q")
+
+    with taught(tmp_path, text("[Wye, Zed]"), [("imported", 1)]) as judge:
+        verdict = judge.decide("d", "decided")
+        judge.label(verdict.id, {"q": 1})
+        write_decision(tmp_path, text("[Wye, Ex, Zed]"), "d")
+        judge.add_labels("d", [LabelledCase(input="imported", expected={"r": True})])
+        judge.label(verdict.id, {"r": True})
+        assert judge.learn("d").heads["q"].fewest_labels == {"0": 0, "1": 0, "2": 2}
+
+
 def test_a_refit_that_measures_worse_is_not_served(tmp_path):
     rng = random.Random(0)
     with taught(tmp_path, decision(), CODED[:200]) as judge:

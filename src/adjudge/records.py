@@ -220,6 +220,7 @@ class Ruling(BaseModel):
     answers: dict[str, str]
     outcome: str
     stated: str | None = None  # the outcome, if the person gave it rather than the rules
+    version: str = ""  # of the decision that the answers were given under
     settled: bool  # false while the outcome still needs a person
     overridden: bool
     note: str | None

@@ -130,7 +130,8 @@ def _next_step(status: "DecisionStatus") -> str:
         return "adjudge serve"
     if status.open_audits >= max(1, status.audits_needed):
         return f"answer the open audits: adjudge ledger list --queued --decision {name}"
-    return f"adjudge sample {name} FILE -n {max(USUAL_SAMPLE, 2 * status.audits_needed)}"
+    file = "FILE_OF_NEW_CASES" if status.withdrawal else "FILE"
+    return f"adjudge sample {name} {file} -n {max(USUAL_SAMPLE, 2 * status.audits_needed)}"
 
 
 def adopt(

@@ -32,14 +32,16 @@ def run_trial(pipeline: Pipeline, cases: Sequence[Labelled]) -> Trial:
                 sureness.append(judged.sureness)
                 chosen.append(judged.chosen or "")
     truth = [each.truth or UNANSWERED for each in cases]
-    return Trial(np.array(sureness), np.array(chosen, object), np.array(truth, object))
+    first = {each.key: each.id for each in reversed(cases)}
+    repeats = np.array([first[each.key] != each.id for each in cases], bool)
+    return Trial(np.array(sureness), np.array(chosen, object), np.array(truth, object), repeats)
 
 
 def describe(decision: Decision, data: Split, basis: str) -> LastAttempt:
     return LastAttempt(
         version=decision.version,
         basis=basis,
-        evidence=len(data.evidence),
+        evidence=data.distinct_evidence,
         evidence_digest=digest([(each.id, each.truth) for each in data.evidence]),
         training=len(data.training),
         objection=None,
@@ -60,6 +62,17 @@ def is_due(decision: Decision, progress: Progress, attempt: LastAttempt, *, aske
         or attempt.evidence > last.evidence * growth
         or attempt.training > max(last.training * growth, last.training + 20)
     )
+
+
+def is_refuted(serving: Pipeline, held: Certificate, data: Split, checked_through: str) -> bool:
+    """The watch sees later traffic only. This covers files, samples and corrected labels."""
+    answered = [each for each in data.evidence if each.truth]
+    unwatched = (each for each in answered if not each.from_traffic or each.id < held.id)
+    if all(each.updated <= checked_through for each in unwatched):
+        return False
+    fresh = np.array([each.updated > held.id for each in answered])
+    bounds = Bounds(held.max_error, held.max_miss)
+    return certificates.refutes(run_trial(serving, answered), fresh, held.threshold, bounds)
 
 
 def certify(

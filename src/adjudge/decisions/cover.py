@@ -68,7 +68,10 @@ def find_cover(
     if missing:
         gap = f"{missing} more audited label{'s' * (missing > 1)} at best."
     elif progress.evidence < wanted and progress.fitted_basis.startswith(decision.version):
-        gap = "there may be enough audited labels; answer the oldest open audits, then `learn`."
+        gap = (
+            f"{progress.evidence} of the {wanted} audits needed counted at the last `learn`. "
+            "Answer the oldest open audits first; repeated cases count once."
+        )
     else:
         gap = "there are enough audited labels to try, with `adjudge learn`."
     if progress.withdrawal:

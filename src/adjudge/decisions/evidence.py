@@ -8,15 +8,17 @@ from typing import Any
 from adjudge.content import digest
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
-from adjudge.decisions.labels import true_outcome
+from adjudge.decisions.labels import carry_over, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
+from adjudge.learning.fields import flatten
 from adjudge.learning.fitting import Lesson
 from adjudge.ledger.examples import AUDIT, LIVE, RESERVED, Example
-from adjudge.questions import Question
 from adjudge.records import ADOPTED
 
 MOST_EVIDENCE = 10_000
+OLD_FILE_SHARE = 1 / 3
+SPARE = 1.5
 UNANSWERED = ""  # a truth that no outcome equals
 # An option with no labels is left to the zero-shot model until it has been passed over this often,
 # for each option of its question.
@@ -34,6 +36,8 @@ class Labelled:
     answers: dict[str, str]
     truth: str | None  # None where it is unanswered, or no model would be asked
     settled_by_rule: bool
+    updated: str
+    from_traffic: bool
 
 
 @dataclass(frozen=True)
@@ -41,32 +45,55 @@ class Split:
     training: list[Labelled]
     evidence: list[Labelled]
 
+    @property
+    def distinct_evidence(self) -> int:
+        return len({each.key for each in self.evidence})
 
-def split(decision: Decision, examples: Sequence[Example], since: str, old: Definitions) -> Split:
-    """`since` is the last withdrawal. `old` gives the definition that a label was made under."""
-    training, fair = [], defaultdict(list)
+
+def split(
+    decision: Decision,
+    examples: Sequence[Example],
+    old: Definitions,
+    *,
+    since: str,
+    needed: int,
+    learns: bool,
+) -> Split:
+    """`since` is the last withdrawal, and `needed` the distinct cases that an attempt takes."""
+    every, training, fair = [], [], defaultdict(list)
     for example in examples:
         try:
             labelled = _read(decision, example, old)
         except InvalidInput:  # the decision now takes its options from a field that this lacks
             continue
+        every.append(labelled)
         is_fair = example.source in (AUDIT, RESERVED) and example.id > since
         if is_fair and decision.accept.max_error and not labelled.settled_by_rule:
             fair[example.series].append(labelled)
-        elif labelled.answers:
+        else:
             training.append(labelled)
 
-    # A reserved state never trains, wherever else it turns up.
-    reserved = {each.key for series in fair.values() for each in series}
-    evidence, counted = [], set()
+    from_before = {each.key for each in every if each.id <= since}
+    evidence: list[Labelled] = []
     for series, drawn in fair.items():
-        for each in in_draw_order(drawn, decision.accept.max_error or 0) if series else drawn:
-            # Traffic can truly repeat itself; a file's repeats may be mere copies.
-            if series == LIVE or each.key not in counted:
-                evidence.append(each)
-                counted.add(each.key)
-    evidence.sort(key=lambda each: each.id)
-    return Split([each for each in training if each.key not in reserved], evidence[-MOST_EVIDENCE:])
+        seen = sum(each.key in from_before for each in drawn)
+        if series != LIVE and seen > OLD_FILE_SHARE * len(drawn):
+            training += drawn  # a file from before the withdrawal shows what used to be true
+        else:
+            evidence += in_draw_order(drawn, decision.accept.max_error or 0) if series else drawn
+    evidence = sorted(evidence, key=lambda each: each.id)[-MOST_EVIDENCE:]
+
+    reserved = sorted({each.key for each in evidence})
+    if len(reserved) < needed:  # nothing is tested yet, so nothing need be held back
+        return Split([each for each in every if each.answers], evidence)
+    # Where nearly all labels are audits, those that the test can spare train instead.
+    if learns and 2 * sum(bool(each.answers) for each in training) < len(reserved):
+        kept = set(reserved[: max(len(reserved) // 2, int(SPARE * needed))])
+        training += [each for each in evidence if each.key not in kept]
+        evidence = [each for each in evidence if each.key in kept]
+    # A reserved state never trains, wherever else it turns up.
+    held_back = {each.key for each in evidence}
+    return Split([e for e in training if e.answers and e.key not in held_back], evidence)
 
 
 def in_draw_order(drawn: Sequence[Labelled], bound: float) -> Sequence[Labelled]:
@@ -88,36 +115,24 @@ def _read(decision: Decision, example: Example, old: Definitions) -> Labelled:
     if example.decision == decision.adopts:
         given = {decision.outcome_question: given[ADOPTED]}
     elif example.version != decision.version and given:
-        then = old(example.version)["questions"]
-        given = {
-            name: _carried_over(label, then[name], case.questions[name])
-            for name, label in given.items()
-            if name in case.questions and name in then
-        }
-    answers = {name: each for name, each in given.items() if each in case.questions[name].outcomes}
+        given = carry_over(given, old(example.version), case.questions)
+    answers = {
+        name: label
+        for name, label in given.items()
+        if name in case.questions and label in case.questions[name].outcomes
+    }
     by_rule = outcomes.from_state(decision, case) is not None
     truth = None if by_rule else true_outcome(decision, case, answers, example.stated)
     key = digest(case.visible, ordered=False)
-    return Labelled(example.id, example.version, case, key, answers, truth, by_rule)
-
-
-def _carried_over(label: str, then: dict[str, Any], now: Question) -> str:
-    """The label under today's question, or '' if it no longer applies."""
-    if then["type"] != now.type:
-        return ""
-    if now.type != "score":
-        return label
-    levels = then["criteria"]
-    if levels[int(label)] in now.criteria:
-        return str(now.criteria.index(levels[int(label)]))
-    return label if len(levels) == len(now.criteria) else ""  # the same scale, reworded
+    updated, live = example.updated or "", example.series == LIVE
+    return Labelled(example.id, example.version, case, key, answers, truth, by_rule, updated, live)
 
 
 def lessons(training: Sequence[Labelled], question: str) -> list[Lesson]:
     """Copies of a state are merged, or each would vouch for the others in cross-validation."""
     found: dict[str, Lesson] = {}
     for each in reversed(training):  # so that the newer label wins a tie
-        if question in each.answers and each.case.visible:
+        if question in each.answers and flatten(each.case.visible):
             lesson = found.setdefault(each.key, Lesson(each.case.visible, Counter()))
             lesson.votes[each.answers[question]] += 1
     return list(found.values())

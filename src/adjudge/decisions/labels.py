@@ -1,6 +1,7 @@
 """Works out what a person's label means for a verdict."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from adjudge.content import suggest
 from adjudge.decisions import outcomes
@@ -22,6 +23,24 @@ def read_answers(questions: Mapping[str, Question], given: dict[str, Label]) -> 
         except InvalidInput as error:
             raise InvalidInput(f"{name}: {error}") from None
     return answers
+
+
+def carry_over(
+    labels: Mapping[str, str], then: Mapping[str, Any], questions: Mapping[str, Question]
+) -> dict[str, str]:
+    """Labels given under the definition `then`, as they read under today's questions."""
+    carried = {}
+    for name, label in labels.items():
+        was, now = then["questions"].get(name), questions.get(name)
+        if not was or not now or was["type"] != now.type:
+            continue
+        if now.type != "score":
+            carried[name] = label
+        elif (level := was["criteria"][int(label)]) in now.criteria:
+            carried[name] = str(now.criteria.index(level))
+        elif len(was["criteria"]) == len(now.criteria):  # the same scale, reworded
+            carried[name] = label
+    return carried
 
 
 def rule_on(decision: Decision, receipt: Receipt, request: LabelRequest) -> Ruling:
@@ -53,6 +72,7 @@ def rule_on(decision: Decision, receipt: Receipt, request: LabelRequest) -> Ruli
         answers=labels,
         outcome=outcome,
         stated=stated,
+        version=decision.version,
         settled=settled,
         overridden=overridden,
         note=request.note,

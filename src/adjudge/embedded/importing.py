@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 
 from adjudge.decisions.cases import Prepared, prepare
-from adjudge.decisions.labels import true_outcome
+from adjudge.decisions.labels import carry_over, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.labelling import label
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
+from adjudge.learning.fields import flatten
 from adjudge.learning.giveaways import giveaways
 from adjudge.ledger import examples
 from adjudge.ledger.examples import Import, Teaching
@@ -18,6 +20,7 @@ from adjudge.records import AUDIT_PREFIX, ImportRequest, LabelledCase, LabelRequ
 from adjudge.reports import ImportReport
 
 RESERVED_SHARE = 0.4
+MOST_BLANKS = 0.1
 ROWS_PER_COMMIT = 2000
 
 
@@ -30,13 +33,13 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
     imports, states, labels = [], [], []
     for position, row in enumerate(request.cases):
         try:
-            case = prepare(decision, row.input, row.facts)
-            answers, stated = _read(decision, case, row, by_text, report)
             if row.audit_id:
-                _answer_audit(space, name, row.audit_id, answers, stated, case, report)
+                _answer_audit(space, name, row, by_text, report)
                 continue
-            if row.expected and not case.visible:
-                raise InvalidInput(f"The case lacks {', '.join(case.missing)}.")
+            case = prepare(decision, row.input, row.facts)
+            if row.expected and not flatten(case.visible):
+                raise InvalidInput("The case has nothing for a model to read.")
+            answers, stated = _read(decision, case, row, by_text, report)
         except InvalidInput as error:
             report.refused[position] = str(error)
             continue
@@ -46,7 +49,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
         # In a fair sample a row with an unknown label stays, as an error: it may be the hard one.
         if not (answers or stated or (row.expected and request.random_sample)):
             continue
-        key = ledger.keyed_hash([case.state, row.facts])
+        key = ledger.keyed_hash([case.state, row.facts, row.case_id])
         copies[key] += 1
         lot = int(ledger.keyed_hash(["reserve", case.visible])[:8], 16) / 2**32
         reserved = request.random_sample and lot < RESERVED_SHARE
@@ -56,10 +59,20 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
             Import(f"{key}.{copies[key]}", case.state, row.facts, row.case_id, teaching, reserved)
         )
 
+    if request.random_sample and report.unlabelled > MOST_BLANKS * len(request.cases):
+        raise InvalidInput(
+            f"{report.unlabelled:,} rows have no label, so the rest may not be a random sample: "
+            "people leave the hard ones. Import without that option, and draw audits with `sample`."
+        )
+    definition = cache(partial(ledger.definition, name))
+
+    def carried(answers: dict[str, str], version: str) -> dict[str, str]:
+        return carry_over(answers, definition(version), decision.questions)
+
     for start in range(0, len(imports), ROWS_PER_COMMIT):
         some = imports[start : start + ROWS_PER_COMMIT]
         with ledger.database.writing() as connection:
-            changed = examples.add_imports(connection, name, some)
+            changed = examples.add_imports(connection, name, some, carried)
         usable = [each for each in changed if each.teaching.answers or each.teaching.stated]
         report.imported += len(usable)
         report.reserved += sum(each.reserved for each in usable)
@@ -116,21 +129,19 @@ def _as_index(question: Question, given: Label, by_text: bool | None) -> Label:
 
 
 def _answer_audit(
-    space: Workspace,
-    name: str,
-    audit_id: str,
-    answers: dict[str, str],
-    stated: str | None,
-    case: Prepared,
-    report: ImportReport,
+    space: Workspace, name: str, row: LabelledCase, by_text: dict[str, bool], report: ImportReport
 ) -> None:
-    if not answers and not stated:
-        report.unlabelled += 1
-        return
-    verdict_id = audit_id.removeprefix(AUDIT_PREFIX)
+    """The case is the one in the ledger: a spreadsheet may have reformatted the row's copy."""
+    verdict_id = str(row.audit_id).removeprefix(AUDIT_PREFIX)
     before = space.ledger.receipt(verdict_id)
     if before.decision != name:
         raise InvalidInput(f"That audit belongs to the decision {before.decision!r}.")
+    decision = space.project.decision(name)
+    case = prepare(decision, before.state, before.facts)
+    answers, stated = _read(decision, case, row, by_text, report)
+    if not answers and not stated:
+        report.unlabelled += not row.expected
+        return
     given: dict[str, Label] = {
         key: int(each) if case.questions[key].type == "score" else each
         for key, each in answers.items()

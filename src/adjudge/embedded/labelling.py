@@ -2,7 +2,7 @@
 
 from adjudge.content import validate
 from adjudge.decisions.cases import prepare
-from adjudge.decisions.labels import read_answers, rule_on, true_outcome
+from adjudge.decisions.labels import carry_over, read_answers, rule_on, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput, NotFound
@@ -24,8 +24,11 @@ def label(space: Workspace, verdict_id: str, request: LabelRequest) -> Receipt:
         decision = validate(Decision, ledger.definition(name, receipt.version))
 
     def rule(now: Receipt) -> tuple[Ruling, list[Teaching]]:
-        ruling = rule_on(decision, now, request)
         case = prepare(decision, now.state, now.facts)
+        if said := [event.data["version"] for event in now.history if event.kind == "label"]:
+            labels = carry_over(now.labels, ledger.definition(name, said[-1]), case.questions)
+            now = now.model_copy(update={"labels": labels})
+        ruling = rule_on(decision, now, request)
         truth = true_outcome(decision, case, ruling.answers, ruling.stated)
         if now.audit and truth is None:
             ruling.settled = False

@@ -13,7 +13,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
     pipeline, standing = space.pipeline(name)
     decision, cover, learned = pipeline.decision, pipeline.cover, standing.progress
     with space.ledger.database.reading() as connection:
-        audits = examples.open_audits(connection, name)
+        audits = examples.open_audits(connection, name, learned.since)
         labels = examples.changed_since(connection, label_sources(name, decision))
         history = queries.history(connection, progress.subject(name), latest=HISTORY)
         counts = queries.counts(connection, name)
@@ -23,6 +23,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
             f"Certified at max_error {held.max_error:g}: it accepted {held.share_accepted:.0%} of "
             f"{held.cases:,} audited cases, with {held.errors} wrong."
         )
+        reason += "" if decision.audit_rate else " At audit_rate 0, nothing watches it."
     suggestions = [
         Suggestion(id=each, why="The oldest open audits count first.") for each in audits
     ]

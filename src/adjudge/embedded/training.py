@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock
 
 from adjudge.decisions import certifying, evidence
-from adjudge.decisions.cover import is_for
+from adjudge.decisions.cover import evidence_needed, is_for
 from adjudge.decisions.evidence import Split
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.embedded.labelling import keep_watch
@@ -56,14 +56,16 @@ class _Run:
         if not is_for(held, decision, self.serving.versions):
             held = None
         data = self._split()
-        if held and self._withdraws(held, data):
+        if held and certifying.is_refuted(self.serving, held, data, before.fitted_through):
+            self._withdraw()
             held, data, before = None, self._split(), self.before
         basis = self.space.basis(decision)
         self.changes = {
             "fitted_basis": basis,
             "fitted_through": self.mark,
             "training": len(data.training),
-            "evidence": len(data.evidence),
+            "evidence": data.distinct_evidence,
+            "certificate": held,  # one for another version must not come back unchecked
         }
         if self.space.has_lost_model(self.name, before):
             before = before.model_copy(update={"last_attempt": None})
@@ -82,7 +84,16 @@ class _Run:
         self._commit()
 
     def _split(self) -> Split:
-        return evidence.split(self.decision, self.examples, self.before.since, self.old)
+        return evidence.split(
+            self.decision,
+            self.examples,
+            self.old,
+            since=self.before.since,
+            needed=evidence_needed(self.decision, self.before)
+            if self.decision.accept.max_error
+            else 0,
+            learns=LEARNED in self.space.model_names(self.decision),
+        )
 
     def _attempt(
         self,
@@ -109,16 +120,10 @@ class _Run:
         self.events.append(("not_certified", {"attempt": number, "why": why}))
         return False
 
-    def _withdraws(self, held: Certificate, data: Split) -> bool:
-        """Files and samples are not watched as traffic is, so their new cases are checked here."""
-        fresh = [each for each in data.evidence if each.id > held.id and each.truth]
-        trial = certifying.run_trial(self.serving, fresh)
-        if not certificates.has_failed(trial, held.threshold, held.max_error):
-            return False
-        why = f"it fails its bound on {len(fresh)} cases labelled since it was issued"
+    def _withdraw(self) -> None:
+        why = "it fails its bound on labels given since it was issued"
         with self.space.ledger.database.writing() as connection:
             self.before = progress.withdraw(connection, self.name, why)
-        return True
 
     def _accepts_no_less(self, new: Certificate, held: Certificate | None, data: Split) -> bool:
         if held is None:

@@ -33,6 +33,10 @@ class Trial:
     sureness: NDArray[Any]
     chosen: NDArray[Any]
     truth: NDArray[Any]
+    repeats: NDArray[np.bool_] | None = None  # the cases whose state an earlier one had too
+
+    def only(self, cases: NDArray[np.bool_]) -> "Trial":
+        return Trial(self.sureness[cases], self.chosen[cases], self.truth[cases])
 
     @property
     def wrong(self) -> NDArray[np.bool_]:
@@ -109,7 +113,11 @@ def _test(trial: Trial, threshold: float, bounds: Bounds, risk: float) -> Result
     accepted = trial.sureness >= threshold
     wrong = accepted & trial.wrong
     count, errors = int(accepted.sum()), int(wrong.sum())
-    return Result(threshold, count, errors, _objection(trial, wrong, count, bounds, risk))
+    objection = _objection(trial, wrong, count, bounds, risk)
+    # Repeats may be true to the traffic or mere copies, so it has to pass either way.
+    if not objection and trial.repeats is not None and trial.repeats.any():
+        objection = _test(trial.only(~trial.repeats), threshold, bounds, risk).objection
+    return Result(threshold, count, errors, objection)
 
 
 def _objection(
@@ -134,11 +142,18 @@ def _objection(
     return None
 
 
-def has_failed(trial: Trial, threshold: float, bound: float) -> bool:
-    """Whether fresh cases show beyond doubt that the error is over the bound."""
+def refutes(trial: Trial, fresh: NDArray[np.bool_], threshold: float, bounds: Bounds) -> bool:
+    """Whether all the cases are now over a bound, or the fresh ones are beyond doubt."""
     accepted = trial.sureness >= threshold
-    right = int((accepted & ~trial.wrong).sum())
-    return bool(bdtr(right, int(accepted.sum()), 1 - bound) < 0.005)
+    groups = [(accepted, bounds.max_error)]
+    groups += [(trial.truth == outcome, bound) for outcome, bound in bounds.max_miss.items()]
+    for cases, bound in groups:
+        wrong = cases & accepted & trial.wrong
+        total = int((cases & fresh).sum())
+        right = total - int((wrong & fresh).sum())
+        if wrong.sum() > bound * cases.sum() or bdtr(right, total, 1 - bound) < 0.005:
+            return True
+    return False
 
 
 def share_within(rehearsal: Trial, bound: float) -> float:

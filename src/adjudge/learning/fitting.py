@@ -258,7 +258,7 @@ def _calibrate(
     if spec.blends:
         spec.link, _ = calibration.fit_link(scored.scores, targets, prior)
     probabilities, _ = conclude(spec, scored, prior)
-    if len(lessons) >= FEW_LABELS:
+    if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1:
         right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
         spec.confidence = calibration.fit_confidence(
             confidence_terms(probabilities, scored.nearest), right

@@ -1,6 +1,6 @@
 """The index of labelled cases and of audits, which learning reads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -46,6 +46,7 @@ class Example(NamedTuple):
     version: str
     answers: dict[str, str]
     stated: str | None
+    updated: str | None
     state: Any
     facts: dict[str, Any]
 
@@ -82,7 +83,10 @@ def teach(connection: sa.Connection, verdict_id: str, teaching: Teaching) -> Non
 
 
 def add_imports(
-    connection: sa.Connection, decision: str, imports: Sequence[Import]
+    connection: sa.Connection,
+    decision: str,
+    imports: Sequence[Import],
+    carry_over: Callable[[dict[str, str], str], dict[str, str]],
 ) -> list[Import]:
     """Returns those that were new or changed. A row imported again takes its newer labels."""
     query = sa.select(examples).where(
@@ -94,7 +98,8 @@ def add_imports(
         old = known.get(each.key)
         teaching = each.teaching
         if old and not teaching.stated:
-            teaching = teaching._replace(answers=from_json(old.answers) | teaching.answers)
+            earlier = carry_over(from_json(old.answers), old.version)
+            teaching = teaching._replace(answers=earlier | teaching.answers)
         source = RESERVED if each.reserved or (old and old.source == RESERVED) else IMPORT
         columns = teaching.columns() | {"source": source}
         if old and all(getattr(old, k) == columns[k] for k in ("answers", "stated", "source")):
@@ -132,10 +137,11 @@ def load(connection: sa.Connection, decisions: Iterable[str]) -> list[Example]:
             version,
             from_json(answers or "{}"),
             stated,
+            updated,
             from_json(state),
             from_json(extra or "{}").get("facts", {}),
         )
-        for id, decision, source, series, version, answers, stated, state, extra in (
+        for id, decision, source, series, version, answers, stated, updated, state, extra in (
             connection.execute(query)
         )
     ]
@@ -157,6 +163,7 @@ def watched(connection: sa.Connection, decision: str, since: str) -> Sequence[An
     return connection.execute(query.order_by(examples.c.id)).all()
 
 
-def open_audits(connection: sa.Connection, decision: str) -> Sequence[str]:
-    query = sa.select(examples.c.id).where(examples.c.decision == decision, IS_OPEN_AUDIT)
+def open_audits(connection: sa.Connection, decision: str, since: str) -> Sequence[str]:
+    current = (examples.c.decision == decision) & (examples.c.id > since)
+    query = sa.select(examples.c.id).where(current, IS_OPEN_AUDIT)
     return sorted(connection.execute(query).scalars())

@@ -14,7 +14,8 @@ _STANDING = sa.text(
     """SELECT (SELECT progress FROM learning WHERE decision = :decision),
               count(*), count(nullif(claimed, '')), min(CASE WHEN claimed <> '' THEN ts END)
        FROM examples
-       WHERE decision = :decision AND series = 'live' AND source = 'audit' AND truth IS NULL"""
+       WHERE decision = :decision AND series = 'live' AND source = 'audit' AND truth IS NULL
+         AND id > coalesce((SELECT since FROM learning WHERE decision = :decision), '')"""
 )
 _FAIR_LABELS = sa.text(
     """SELECT count(*) FROM (
@@ -51,7 +52,9 @@ def update(connection: sa.Connection, decision: str, **changes: Any) -> Progress
     progress = standing(connection, decision).progress.model_copy(update=changes)
     connection.execute(learning.delete().where(learning.c.decision == decision))
     connection.execute(
-        learning.insert().values(decision=decision, progress=progress.model_dump_json())
+        learning.insert().values(
+            decision=decision, since=progress.since, progress=progress.model_dump_json()
+        )
     )
     return progress
 

@@ -125,12 +125,14 @@ def _supersede(
 
 
 def _succeed(draft: Draft, old: Row) -> Draft:
-    if old["input_key"] == draft.key.input_key:  # the same case is not drawn for audit twice
+    earlier = verdict_fields(old, old.get("judgement"))
+    # A case is drawn once, however often it is sent: an update must not shake off its audit.
+    same_rate = bool(earlier["certificate"]) == bool(draft.judgement.certificate)
+    if same_rate and earlier["attempts"] and draft.judgement.attempts and not earlier["labelled"]:
         draft = replace(draft, audit=bool(old["audit"]))
     if old["queued"] and not draft.judgement.accepted:
         draft = replace(draft, waits=True)
     # A model does not overrule a person, even after a second change of the input.
-    earlier = verdict_fields(old, old.get("judgement"))
     if not earlier["labelled"] and not earlier.get("follows_label"):
         return draft
     change: dict[str, Any] = {"follows_label": True}

@@ -78,7 +78,11 @@ examples = sa.Table(
 )
 
 learning = sa.Table(
-    "learning", metadata, sa.Column("decision", sa.Text, primary_key=True), text("progress")
+    "learning",
+    metadata,
+    sa.Column("decision", sa.Text, primary_key=True),
+    text("since"),
+    text("progress"),
 )
 
 secrets = sa.Table("secrets", metadata, sa.Column("name", sa.Text, primary_key=True), text("value"))

@@ -89,7 +89,12 @@ def upgrade() -> None:
         "examples_open", "examples", "decision series", where="source = 'audit' AND truth IS NULL"
     )
     _index("examples_watched", "examples", "decision id", where="claimed IS NOT NULL")
-    op.create_table("learning", sa.Column("decision", sa.Text, primary_key=True), text("progress"))
+    op.create_table(
+        "learning",
+        sa.Column("decision", sa.Text, primary_key=True),
+        text("since"),
+        text("progress"),
+    )
 
     secrets = op.create_table(
         "secrets", sa.Column("name", sa.Text, primary_key=True), text("value")
