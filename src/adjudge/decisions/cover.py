@@ -28,7 +28,9 @@ class Cover:
 def evidence_needed(decision: Decision, progress: Progress) -> int:
     """The fewest reserved cases with which the next attempt could pass."""
     accept = decision.accept
-    strictest = min([accept.max_error or 1.0, *accept.max_miss.values()])
+    if not accept.max_error:
+        return 0
+    strictest = min([accept.max_error, *accept.max_miss.values()])
     return cases_needed(strictest, risk_of_attempt(progress.attempts + 1))
 
 

@@ -89,9 +89,7 @@ class _Run:
             self.examples,
             self.old,
             since=self.before.since,
-            needed=evidence_needed(self.decision, self.before)
-            if self.decision.accept.max_error
-            else 0,
+            needed=evidence_needed(self.decision, self.before),
             learns=LEARNED in self.space.model_names(self.decision),
         )
 

@@ -23,8 +23,9 @@ from adjudge.learning.head import (
     confidence_terms,
     familiarity,
     nearest_by_outcome,
+    standardised,
 )
-from adjudge.models.engine.encoders import Floats, unit
+from adjudge.models.engine.encoders import Floats
 from adjudge.models.hypotheses import is_catch_all, option_topics, plan
 from adjudge.questions import Question
 
@@ -131,9 +132,9 @@ def _choose_features(
     spec.hypothesis = plan(question, (), MAX_OUTCOMES_JUDGED).claims[-1]
     texts = [spec.layout.text_of(state) for state in states[:TRIAL_CASES]]
     judged = features.judgements(texts, spec.hypothesis)
-    centre = judged.mean(axis=0)
+    scaling = np.array([judged.mean(axis=0), judged.std(axis=0) + 1e-5])
     found = {name: block[:TRIAL_CASES] for name, block in found.items()}
-    found[JUDGEMENT] = unit(judged - centre)
+    found[JUDGEMENT] = standardised(judged, scaling)
     cheap = _best([best.recipe], found, question, targets)
     dear = _best(
         [_mix(best.recipe, JUDGEMENT, s) for s in (0.1, 0.3, 0.7)], found, question, targets
@@ -141,7 +142,7 @@ def _choose_features(
     gain, error = _gain(cheap.losses, dear.losses)
     if gain < max(error, WORTH_A_SLOWER_MODEL / 2):
         return best.penalty
-    spec.recipe, arrays["centre"] = dear.recipe, centre
+    spec.recipe, arrays["scaling"] = dear.recipe, scaling
     return dear.penalty
 
 
@@ -190,7 +191,7 @@ def _regress(
     topics = option_topics(question) if spec.layout.text else {}
     described = [{spec.layout.text[0]: text} for text in topics.values()]
     own = np.eye(len(spec.outcomes), dtype=np.float32)[[spec.outcomes.index(o) for o in topics]]
-    found = blocks(spec, [*described, *states], features, arrays.get("centre", 0.0))
+    found = blocks(spec, [*described, *states], features, arrays.get("scaling"))
     every = np.vstack([own, _smoothed(question, targets)])
     labels = np.concatenate([own.argmax(axis=1), targets.argmax(axis=1)])
 

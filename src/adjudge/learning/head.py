@@ -60,7 +60,7 @@ class Predictions(NamedTuple):
 
 
 def blocks(
-    spec: Spec, states: Sequence[Flat], features: Features, centre: Floats | float = 0.0
+    spec: Spec, states: Sequence[Flat], features: Features, scaling: Floats | None = None
 ) -> dict[str, Floats]:
     """The first block, `sentence` if there is any text, is the one that nearness is measured in."""
     found = {}
@@ -69,9 +69,14 @@ def blocks(
         found[SENTENCE], found[WORDS] = np.hsplit(features.embeddings(texts), 2)
     if spec.layout.has_codes:
         found[FIELDS] = spec.layout.encode(states)
-    if JUDGEMENT in spec.recipe:
-        found[JUDGEMENT] = unit(features.judgements(texts, spec.hypothesis) - centre)
+    if scaling is not None:
+        found[JUDGEMENT] = standardised(features.judgements(texts, spec.hypothesis), scaling)
     return found
+
+
+def standardised(judgements: Floats, scaling: Floats) -> Floats:
+    """`scaling` holds each dimension's mean and spread. Raw, a few dimensions drown the rest."""
+    return unit((judgements - scaling[0]) / scaling[1])
 
 
 def combine(found: Mapping[str, Floats], recipe: Mapping[str, float]) -> Floats:
@@ -139,7 +144,7 @@ def conclude(spec: Spec, scored: Scored, zero_shot: Floats | None) -> Prediction
 @dataclass(frozen=True)
 class Head:
     spec: Spec
-    # landmarks, labels (sorted), coefficients, centre; and, per training case, keys and right.
+    # landmarks, labels (sorted), coefficients, scaling; and, per training case, keys and right.
     arrays: dict[str, NDArray[Any]]
 
     def fits(self, question: Question) -> bool:
@@ -159,7 +164,7 @@ class Head:
         }
 
     def score(self, states: Sequence[Flat], features: Features) -> Scored:
-        found = blocks(self.spec, states, features, self.arrays.get("centre", 0.0))
+        found = blocks(self.spec, states, features, self.arrays.get("scaling"))
         cosines = {name: _dots(found[name], each) for name, each in self._landmarks.items()}
         count = len(self.spec.outcomes)
         nearest = nearest_by_outcome(cosines[next(iter(found))], self.arrays["labels"], count)
@@ -171,10 +176,19 @@ class Head:
         spec, outcomes = self.spec, question.outcomes
         scored = self.score([spec.layout.read(state) for state in states], features)
         if outcomes == spec.outcomes and not spec.unlabelled:
-            return conclude(
-                spec, scored, features.zero_shot(states, question) if spec.blends else None
-            )
-        return conclude_for(spec, scored, outcomes, features.zero_shot(states, question))
+            prior = features.zero_shot(states, question) if spec.blends else None
+            found = conclude(spec, scored, prior)
+        else:
+            prior = features.zero_shot(states, question)
+            found = conclude_for(spec, scored, outcomes, prior)
+        # Far from every label an embedding says little, and the zero-shot answer counts for more.
+        far = np.flatnonzero(found.novel & (scored.nearest.max(axis=1) < spec.novel_below[1]))
+        if len(far) and spec.layout.text and JUDGEMENT not in spec.recipe:
+            some = [states[index] for index in far]
+            zero_shot = features.zero_shot(some, question) if prior is None else prior[far]
+            mixed = np.sqrt(found.probabilities[far]) * zero_shot
+            found.probabilities[far] = mixed / mixed.sum(axis=1, keepdims=True)
+        return found
 
 
 def conclude_for(spec: Spec, scored: Scored, outcomes: list[str], zero_shot: Floats) -> Predictions:
