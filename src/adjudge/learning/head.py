@@ -177,18 +177,8 @@ class Head:
         scored = self.score([spec.layout.read(state) for state in states], features)
         if outcomes == spec.outcomes and not spec.unlabelled:
             prior = features.zero_shot(states, question) if spec.blends else None
-            found = conclude(spec, scored, prior)
-        else:
-            prior = features.zero_shot(states, question)
-            found = conclude_for(spec, scored, outcomes, prior)
-        # Far from every label an embedding says little, and the zero-shot answer counts for more.
-        far = np.flatnonzero(found.novel & (scored.nearest.max(axis=1) < spec.novel_below[1]))
-        if len(far) and spec.layout.text and JUDGEMENT not in spec.recipe:
-            some = [states[index] for index in far]
-            zero_shot = features.zero_shot(some, question) if prior is None else prior[far]
-            mixed = np.sqrt(found.probabilities[far]) * zero_shot
-            found.probabilities[far] = mixed / mixed.sum(axis=1, keepdims=True)
-        return found
+            return conclude(spec, scored, prior)
+        return conclude_for(spec, scored, outcomes, features.zero_shot(states, question))
 
 
 def conclude_for(spec: Spec, scored: Scored, outcomes: list[str], zero_shot: Floats) -> Predictions:
