@@ -1,6 +1,7 @@
 """Downloads, from a stand-in for the Hub on loopback."""
 
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,12 +13,13 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         file = self.server.folder / self.path.partition("/resolve/")[2].partition("/")[2]
         body = file.read_bytes() if file.is_file() else b""
-        self.send_response(200 if body else 404)
+        if self.path.startswith("/api/"):
+            files = [{"rfilename": each.name} for each in self.server.folder.glob("*")]
+            body = json.dumps({"id": "a/b", "siblings": files}).encode()
+        self.send_response(200 if body else 403)  # as some mirrors do for a missing file
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
         self.send_header("Content-Length", str(len(body)))
-        if not body:
-            self.send_header("X-Error-Code", "EntryNotFound")
         self.end_headers()
         return body
 

@@ -127,22 +127,23 @@ def _from_folder(source: str) -> ModelFiles:
 
 
 def _download(source: str) -> ModelFiles:
-    from huggingface_hub import constants, hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub import constants, hf_hub_download, model_info
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     repository, _, revision = source.partition("@")
     log.info("Downloading %s from the Hugging Face Hub (once)", source)
-    for name in _REQUIRED[:-1] + _OPTIONAL + (WEIGHTS,):
-        try:
+    name = "its list of files"
+    try:
+        # Listed first, because mirrors differ in how they say that a file does not exist.
+        listed = model_info(repository, revision=revision or "main").siblings or []
+        optional = [each.rfilename for each in listed if each.rfilename in _OPTIONAL]
+        for name in (*optional, *_REQUIRED):
             path = Path(hf_hub_download(repository, name, revision=revision or None))
-        except Exception as error:
-            if name in _OPTIONAL and isinstance(error, RemoteEntryNotFoundError):
-                continue
-            cause = str(error).strip().partition("\n")[0]
-            raise ModelError(
-                f"downloading {name} failed ({cause}). Check the name and the connection to the "
-                "Hub, then run the command again: finished files are kept. With no network, copy "
-                "the model's folder here and name its path under `models:` in adjudge.yaml"
-            ) from error
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"downloading {name} failed ({cause}). Check the name and the connection to the "
+            "Hub, then run the command again: finished files are kept. With no network, copy "
+            "the model's folder here and name its path under `models:` in adjudge.yaml"
+        ) from error
     return ModelFiles(source, path.parent, path.parent.name[:12])
