@@ -23,8 +23,11 @@ ERRORS_SHOWN = 10
 _VERDICT_COLUMNS = ("outcome", "accepted", "chosen", "reason", "id", "error")
 
 
-def columns_of(judge: Adjudge, name: str, renames: Sequence[str]) -> Columns:
-    decision = validate(Decision, judge.status(name).definition)
+def _decision(judge: Adjudge, name: str) -> Decision:
+    return validate(Decision, judge.status(name).definition)
+
+
+def columns_of(decision: Decision, renames: Sequence[str]) -> Columns:
     as_text = {name for rule in decision.rules for name in rule.text_fields}
     return Columns(list(decision.questions), decision.fields, parse_renames(renames), as_text)
 
@@ -40,7 +43,7 @@ def decide_file(
 ) -> dict[str, int]:
     if output.resolve() == source.resolve():
         raise InvalidInput("--output would overwrite --input: choose another file.")
-    columns = columns_of(judge, name, renames)
+    columns = columns_of(_decision(judge, name), renames)
     # A first pass, so that a file that breaks halfway is refused before anything is recorded.
     total = 0
     header: dict[str, None] = {}
@@ -102,7 +105,7 @@ def import_file(
 ) -> ImportReport:
     """In the report, `refused` is by line."""
     lines, cases, refused = [], [], {}
-    for row in read_cases(source, columns_of(judge, name, renames)):
+    for row in read_cases(source, columns_of(_decision(judge, name), renames)):
         if isinstance(case := as_case(row), InvalidInput):
             refused[row.line] = str(case)
         else:
@@ -122,18 +125,18 @@ def sample_file(
     """The sheet shows what the decision reads, and neither a label nor the model's answer."""
     if output.exists():
         raise InvalidInput(f"{output} exists, and may hold answers. Choose another --output.")
-    columns = columns_of(judge, name, renames)
+    decision = _decision(judge, name)
+    columns = columns_of(decision, renames)
     cases = []
     for row in read_cases(source, columns):
         if isinstance(case := as_case(row), InvalidInput):
             raise InvalidInput(f"{source}:{row.line}: {case}")
         cases.append(case)
-    restricted = "state" in judge.status(name).definition
 
     def shown(state: Any) -> dict[str, Any]:
         if not isinstance(state, dict):
             return {"text": state}
-        return {k: v for k, v in state.items() if not restricted or k in columns.fields}
+        return {k: v for k, v in state.items() if not decision.state or k in columns.fields}
 
     fields = dict.fromkeys(key for case in cases for key in shown(case.input))
     with writer(output, ["audit_id", "id", *fields, *columns.questions]) as write:

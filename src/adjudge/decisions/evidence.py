@@ -17,8 +17,8 @@ from adjudge.ledger.examples import AUDIT, LIVE, RESERVED, Example
 from adjudge.records import ADOPTED
 
 MOST_EVIDENCE = 10_000
-OLD_FILE_SHARE = 1 / 3
-SPARE = 1.5
+OLD_FILE_SHARE = 1 / 3  # of its cases known before a withdrawal
+SPARE = 1.5  # times the cases needed stay reserved, however few labels train
 UNANSWERED = ""  # a truth that no outcome equals
 # An option with no labels is left to the zero-shot model until it has been passed over this often,
 # for each option of its question.

@@ -9,7 +9,7 @@ from adjudge.embedded import asking, deciding, labelling, reporting
 from adjudge.embedded.upkeep import Upkeep
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
-from adjudge.models.settings import LEARNED, LOCAL
+from adjudge.models.settings import LEARNED
 from adjudge.project import Project
 from adjudge.records import (
     AdoptRequest,
@@ -44,7 +44,7 @@ class Embedded(Workspace):
         decisions = {name: self.project.decision(name) for name in self.project.decision_names()}
         names = {name for each in decisions.values() for name in self.model_names(each)}
         for name in {*self.project.settings.default_models, *names}:
-            self.models.local[LOCAL if name == LEARNED else name].warm()
+            self.models.behind(name).warm()
         for name in decisions:
             self.pipeline(name)
 
@@ -100,7 +100,7 @@ class Embedded(Workspace):
         from adjudge.learning.features import CachedFeatures
 
         self.project.decision(name)
-        features = self._features.setdefault(name, CachedFeatures(self.models.local[LOCAL]))
+        features = self._features.setdefault(name, CachedFeatures(self.models.behind(LEARNED)))
         training.learn(self, name, features, asked=asked)
 
     def recurring(self) -> list[RecurringQuestion]:

@@ -13,7 +13,7 @@ from adjudge.ledger import progress
 from adjudge.ledger.progress import Standing
 from adjudge.ledger.store import Ledger
 from adjudge.models.base import Model
-from adjudge.models.settings import LEARNED, LOCAL
+from adjudge.models.settings import LEARNED
 from adjudge.project import Project
 from adjudge.reports import Progress
 
@@ -42,7 +42,7 @@ class Workspace:
     def basis(self, decision: Decision) -> str:
         """Changes when the same labels would give another model."""
         names = self.model_names(decision)
-        versions = [self.models.local[LOCAL if n == LEARNED else n].version() for n in names]
+        versions = [self.models.behind(name).version() for name in names]
         return decision.version + digest([names, versions])
 
     def has_lost_model(self, name: str, now: Progress) -> bool:
@@ -60,7 +60,7 @@ class Workspace:
             from adjudge.learning import artefacts
 
             found = artefacts.read(self.artefacts(name), artefact) or {}
-            weights = self.models.local[LOCAL].weights
+            weights = self.models.behind(LEARNED).weights
             heads = {key: head for key, head in found.items() if head.spec.built_on == weights}
             self._heads[name] = artefact, heads
         return heads
@@ -71,7 +71,7 @@ class Workspace:
         from adjudge.learning.features import Features
         from adjudge.learning.model import LearnedModel
 
-        return LearnedModel(heads, Features(self.models.local[LOCAL]), artefact)
+        return LearnedModel(heads, Features(self.models.behind(LEARNED)), artefact)
 
     def standing(self, name: str) -> Standing:
         with self.ledger.database.reading() as connection:

@@ -39,6 +39,11 @@ class Trial:
         return Trial(self.sureness[cases], self.chosen[cases], self.truth[cases])
 
     @property
+    def surest_first(self) -> NDArray[Any]:
+        """The indices of the cases that some threshold would accept."""
+        return np.argsort(-self.sureness, kind="stable")[: (self.sureness > NEVER).sum()]
+
+    @property
     def wrong(self) -> NDArray[np.bool_]:
         return np.asarray(self.chosen != self.truth)
 
@@ -58,14 +63,13 @@ class Result(NamedTuple):
 
 def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float, float]:
     """Thresholds, strictest first, each with the share of the risk that starts there."""
-    usable = rehearsal.sureness > NEVER
-    if usable.sum() < FEW_CASES:
+    order = rehearsal.surest_first
+    if len(order) < FEW_CASES:
         return {float(threshold): share for threshold, share in _BLIND.items()}
-    order = np.argsort(-rehearsal.sureness, kind="stable")[: usable.sum()]
     counts = np.ceil(SHARES * len(order)).astype(int).clip(1, len(order))
     thresholds = np.append(rehearsal.sureness[order][counts[:-1] - 1], 0.0)
-    rates = _expected_errors(rehearsal.sureness[order], rehearsal.wrong[order], bounds)[counts - 1]
-    shares = counts / len(usable)
+    rates = _expected_errors(rehearsal.wrong[order], bounds)[counts - 1]
+    shares = counts / len(rehearsal.sureness)
     power = np.array(
         [
             _power(size, s, rate, bounds.max_error, risk)
@@ -78,7 +82,7 @@ def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float
     return dict.fromkeys(tested, 0.0) | {tested[0]: 1.0}
 
 
-def _expected_errors(sureness: NDArray[Any], wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:
+def _expected_errors(wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:
     """The error rate to expect among the surest 1, 2, 3... cases."""
     # A smooth curve, since the start must not follow the luck of a few training errors.
     place = (np.arange(len(wrong)) + 0.5) / len(wrong)
@@ -158,6 +162,6 @@ def refutes(trial: Trial, fresh: NDArray[np.bool_], threshold: float, bounds: Bo
 
 def share_within(rehearsal: Trial, bound: float) -> float:
     """An estimate, not a proof: the largest share of cases whose error rate is within the bound."""
-    order = np.argsort(-rehearsal.sureness, kind="stable")[: (rehearsal.sureness > NEVER).sum()]
+    order = rehearsal.surest_first
     within = np.cumsum(rehearsal.wrong[order]) <= bound * np.arange(1, len(order) + 1)
     return float(np.flatnonzero(within)[-1] + 1) / len(rehearsal.sureness) if within.any() else 0.0

@@ -18,6 +18,10 @@ class Registry:
         models: dict[str, Model | None] = {**self.local, LEARNED: learned}
         return {name: model for name in names if (model := models[name])}
 
+    def behind(self, name: str) -> LocalModel:
+        """The networks that a name runs on: `learned` uses those of `local`."""
+        return self.local[LOCAL if name == LEARNED else name]
+
     def describe(self) -> dict[str, str]:
         return {LEARNED: "Trained on labels; it answers adopted questions only."} | {
             name: f"Zero-shot: {Path(m.settings.model).name}." for name, m in self.local.items()
