@@ -11,6 +11,7 @@ import httpx
 import pytest
 from hypothesis import settings
 from reference.inputs import RECORDED, write_tiny_model
+from upstreams import Stub
 
 from adjudge import Adjudge
 from adjudge.models.base import Reply
@@ -21,6 +22,7 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "support"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ADMIN_KEY = "admin-key-for-tests"
 ADMIN = {"Authorization": f"Bearer {ADMIN_KEY}"}
 
@@ -51,6 +53,10 @@ audit_rate: 0
 def write_decision(folder, text, name="ticket"):
     (folder / "decisions").mkdir(parents=True, exist_ok=True)
     (folder / "decisions" / f"{name}.yaml").write_text(text, "utf-8")
+
+
+def write_settings(folder, **settings):
+    (folder / "adjudge.yaml").write_text(json.dumps(settings))  # JSON is YAML
 
 
 def copy_example(folder):
@@ -108,6 +114,19 @@ def judge(tmp_path):
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture
+def stub():
+    started = []
+
+    def start(reply, gets=None):
+        started.append(Stub(reply, gets))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
 
 
 class Script(dict):

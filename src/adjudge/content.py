@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from ipaddress import ip_address
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, PlainValidator, ValidationError
@@ -131,6 +132,13 @@ def lookup(state: Any, path: str) -> Any:
         else:
             state = state.get(part) if isinstance(state, dict) else None
     return state if parts else None
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def is_blank(value: Any) -> bool:

@@ -17,6 +17,7 @@ AdjudgeError
     └── LedgerError     nothing was recorded, so nothing was returned
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -83,7 +84,10 @@ class Forbidden(AdjudgeError):
 class Overloaded(AdjudgeError):
     status = 429
     error_type = "rate_limit_error"
-    retry_after = 1
+
+    def __init__(self, message: str, retry_after: float = 1):
+        super().__init__(message)
+        self.retry_after = max(1, math.ceil(retry_after))
 
 
 class Unavailable(AdjudgeError):

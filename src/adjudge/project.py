@@ -14,10 +14,10 @@ from pydantic import Field, model_validator
 
 from adjudge import yamlfile
 from adjudge.content import suggest
-from adjudge.decisions.spec import Decision, Names
+from adjudge.decisions.spec import Decision, Lineup
 from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
-from adjudge.models.settings import LEARNED, LOCAL, LocalSettings
-from adjudge.records import SYSTEM_ONE, Name, Strict, is_reserved
+from adjudge.models.settings import LEARNED, LOCAL, ModelSettings, UpstreamSettings
+from adjudge.records import SYSTEM_ONE, Name, Names, Strict, is_reserved
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -29,24 +29,32 @@ class GateSettings(Strict):
 class Settings(Strict):
     """`adjudge.yaml`."""
 
-    models: dict[Name, LocalSettings] = Field(default_factory=dict)
+    models: dict[Name, ModelSettings] = Field(default_factory=dict)
     default_models: Names = Field([LEARNED, LOCAL], min_length=1)
     record: bool = True
-    max_pending: int = Field(128, ge=1, le=10_000)
+    max_pending: int = Field(256, ge=1, le=10_000)
     gate: GateSettings = GateSettings()
 
-    @property
-    def model_names(self) -> list[str]:
-        return list(dict.fromkeys([LEARNED, LOCAL, *self.models]))
+    @cached_property
+    def lineup(self) -> Lineup:
+        upstreams = [n for n, each in self.models.items() if isinstance(each, UpstreamSettings)]
+        names = list(dict.fromkeys([LEARNED, LOCAL, *self.models]))
+        return Lineup(names, upstreams, self.default_models)
+
+    @cached_property
+    def image_readers(self) -> list[str]:
+        return [name for name, each in self.models.items() if each.kind == "systemone"]
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
         for name in self.models:
             if name == LEARNED or name.startswith("jev-"):
                 raise Misplaced("`learned` and names that start `jev-` are taken", "models", name)
+        if LOCAL in self.lineup.upstreams:
+            raise Misplaced("`local` is the zero-shot model: choose another name", "models", LOCAL)
         for name in self.default_models:
-            if name not in self.model_names:
-                hint = suggest(name, self.model_names)
+            if name not in self.lineup.names:
+                hint = suggest(name, self.lineup.names)
                 raise Misplaced(f"there is no model {name!r}. {hint}", "default_models")
         return self
 
@@ -77,7 +85,7 @@ class Project:
         if name == SYSTEM_ONE:
             raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
         stamp = _stamp(found)
-        decision = yamlfile.load(found, Decision, models=self.settings.model_names)
+        decision = yamlfile.load(found, Decision, lineup=self.settings.lineup)
         self._loaded[name] = found, stamp, decision
         return decision
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NoReturn, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
@@ -64,7 +64,17 @@ class ScoreAnswer(_Answer):
     probabilities: dict[str, float]
 
 
-Answer = Annotated[NoulAnswer | ChoiceAnswer | ScoreAnswer, Field(discriminator="type")]
+class BoxAnswer(_Answer):
+    type: Literal["box"] = "box"
+    box: dict[str, float]
+    confidence: float | None
+
+    @property
+    def distribution(self) -> dict[str, float]:
+        return {"box": 1.0}
+
+
+Answer = Annotated[NoulAnswer | ChoiceAnswer | ScoreAnswer | BoxAnswer, Field(discriminator="type")]
 
 
 class _Question(_Frozen):
@@ -74,6 +84,10 @@ class _Question(_Frozen):
     def fingerprint(self) -> str:
         """Identifies a question by its full wording and options."""
         return digest(self.model_dump())
+
+    @property
+    def on_the_wire(self) -> dict[str, Any]:
+        return self.model_dump(include={"type", "instructions", "criteria"}, exclude_none=True)
 
 
 class NoulCriteria(_Frozen):
@@ -165,7 +179,24 @@ class Score(_Question):
         return levels[match_name(label, levels, "a level")]
 
 
-Question = Annotated[Noul | Choice | Score, Field(discriminator="type")]
+class Box(_Question):
+    """Where something is in an image. It is only ever forwarded to an upstream."""
+
+    type: Literal["box"] = "box"
+    criteria: None = Field(None, exclude=True)
+
+    @property
+    def outcomes(self) -> list[str]:
+        return []
+
+    def answer(self, probabilities: Sequence[float]) -> NoReturn:
+        raise InvalidInput("A 'box' question has no probabilities.")
+
+    def read_label(self, label: Label) -> NoReturn:
+        raise InvalidInput("A 'box' question takes no label.")
+
+
+Question = Annotated[Noul | Choice | Score | Box, Field(discriminator="type")]
 
 
 def certain(question: Question, outcome: str) -> Answer:

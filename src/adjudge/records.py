@@ -28,6 +28,7 @@ AUDIT_PREFIX = "audit-"  # so that a spreadsheet never takes an id for a number
 MAX_QUESTIONS = 2000
 
 Name = Annotated[Text, Field(min_length=1, max_length=512)]
+Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 CaseId = Annotated[Name, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
 Labels = dict[Name, StrictBool | StrictInt | Text]
 Note = Annotated[Text, Field(max_length=20_000)]
@@ -51,19 +52,18 @@ class AskRequest(BaseModel):
         Field(min_length=1, max_length=MAX_QUESTIONS),
     ]
     record: bool = True
-    # Refused rather than ignored: the placeholder text would be judged in place of the image.
-    assets: Json = None
-
-    @model_validator(mode="after")
-    def _text_only(self) -> Self:
-        if self.assets:
-            raise ValueError("`assets` is not supported: this server's models read text only")
-        return self
+    assets: dict[Text, dict[Text, Json]] | None = None  # images, which are only forwarded
 
 
 class Usage(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+        )
 
 
 class Answers(dict[str, Answer]):
@@ -131,6 +131,7 @@ class SampleRequest(Strict):
 class AdoptRequest(Strict):
     fingerprint: Name
     name: Name
+    teach: bool = Field(False, description="Learn from the upstream that answers it now")
 
 
 class ReadbackRequest(Strict):
@@ -191,6 +192,8 @@ class Attempt(BaseModel):
     usage: Usage = Usage()
     cost: float = 0.0
     error: str | None = None
+    numbers: str = "measured"  # or "stated", where the model merely wrote them down
+    format: str = "computed"  # how the answers were held to their options
     detail: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -210,6 +213,8 @@ class Judgement(BaseModel):
     sureness: float | None = None  # None where no threshold could accept it
     certified: bool = False
     certificate: str | None = None  # the one in force, whether or not it covered this case
+    # On a check against the teacher: what `learned` would have accepted, or '' for nothing.
+    claim: str | None = None
     follows_label: bool = False  # it replaced a verdict that a person had labelled
     attempts: list[Attempt] = Field(default_factory=list)
 

@@ -9,7 +9,7 @@ import httpx
 from pydantic import BaseModel
 
 from adjudge.content import Record
-from adjudge.errors import AdjudgeError, InvalidInput, Unavailable, error_of_type
+from adjudge.errors import AdjudgeError, InvalidInput, Overloaded, Unavailable, error_of_type
 from adjudge.records import (
     AdoptRequest,
     AskRequest,
@@ -134,6 +134,8 @@ class Remote:
             if response.is_success:
                 return kind.model_validate_json(response.content)
             failure = _error(response.json()["detail"])
+            if isinstance(failure, Overloaded):
+                failure.retry_after = int(response.headers["retry-after"])
         except (ValueError, KeyError, TypeError):
             failure = Unavailable(
                 f"{response.url} answered {response.status_code}, and not as Adjudge does."

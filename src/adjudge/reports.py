@@ -1,19 +1,27 @@
 """What Adjudge reports about a decision's learning."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
+from adjudge.records import Attempt
+
 
 class Certificate(BaseModel):
-    """Evidence, at 95% confidence, that the error among accepted verdicts is within the bound."""
+    """Evidence, at 95% confidence, that accepted verdicts are within the bound.
+
+    The bound is on errors against people's labels, or on disagreement with a teacher model.
+    """
 
     id: str
     ts: str
     attempt: int
     version: str
     models: dict[str, str]
-    max_error: float
+    upstreams: dict[str, list[str]] = {}  # the versions that they reported during the test
+    max_error: float | None
+    max_disagreement: float | None = None
     max_miss: dict[str, float]
     threshold: float
     cases: int  # reserved cases that it was tested on
@@ -23,6 +31,22 @@ class Certificate(BaseModel):
     @property
     def share_accepted(self) -> float:
         return self.accepted / self.cases
+
+    @property
+    def bound(self) -> float:
+        return self.max_error or self.max_disagreement or 0.0
+
+    @property
+    def terms(self) -> str:
+        return f"{'max_error' if self.max_error else 'max_disagreement'} {self.bound:g}"
+
+    def change_in(self, attempts: Sequence[Attempt]) -> str | None:
+        """An alias such as `jev-latest` can come to mean another model."""
+        for each in attempts:
+            tested = self.upstreams.get(each.model)
+            if tested and each.questions and each.version not in tested:
+                return f"{each.model} now answers as {each.version}, not {tested[0]}"
+        return None
 
 
 class HeadReport(BaseModel):
@@ -65,6 +89,15 @@ class Suggestion(BaseModel):
     why: str
 
 
+class TeachingReport(BaseModel):
+    teacher: str
+    model_labelled: int
+    calls: int  # cases that went to the teacher
+    calls_saved: int
+    spent: float  # dollars
+    saved: float  # at the mean cost of those calls
+
+
 class DecisionStatus(BaseModel):
     name: str
     version: str
@@ -87,6 +120,7 @@ class DecisionStatus(BaseModel):
     model: str | None
     heads: dict[str, HeadReport]
     trade_off: dict[str, float]  # bound -> the share that could be accepted, estimated
+    teaching: TeachingReport | None = None
     label_next: list[Suggestion]
     history: list[dict[str, Any]]
 

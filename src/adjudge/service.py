@@ -182,10 +182,10 @@ class Adjudge:
         """The questions most often asked without a decision, of late."""
         return self._backend.recurring()
 
-    def adopt(self, fingerprint: str, name: str) -> DecisionStatus:
+    def adopt(self, fingerprint: str, name: str, *, teach: bool = False) -> DecisionStatus:
         """Create a decision that learns a recurring question, and answers it from then on."""
         return self._backend.adopt(
-            validate(AdoptRequest, {"fingerprint": fingerprint, "name": name})
+            validate(AdoptRequest, {"fingerprint": fingerprint, "name": name, "teach": teach})
         )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adjudge import __version__
-from adjudge.cli import deciding, doctor, learning, ledger, project
+from adjudge.cli import deciding, doctor, fit, learning, ledger, project
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(project.init, project.serve, doctor.doctor, deciding.ask, deciding.decide),
+    *(project.init, project.serve, doctor.doctor, fit.fit, deciding.ask, deciding.decide),
     *(learning.label, learning.sample, learning.learn, learning.adopt),
 ):
     app.command()(command)

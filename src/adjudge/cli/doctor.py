@@ -1,6 +1,7 @@
 """`doctor`: checks a project's set-up, without changing or downloading anything."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,12 @@ from adjudge.errors import AdjudgeError, LedgerError
 
 if TYPE_CHECKING:
     from adjudge.models.local import LocalModel
+    from adjudge.models.upstreams.base import Upstream
     from adjudge.project import Project
 
 
 def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
-    """Check the settings, decisions, ledger and models."""
+    """Check the settings, decisions, ledger and models. Each upstream gets one test question."""
     checks = list(_checks(folder))
     healthy = all(check["ok"] for check in checks)
     if as_json:
@@ -29,6 +31,7 @@ def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
 
 
 def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
+    from adjudge.models.base import Unmetered
     from adjudge.models.registry import Registry
     from adjudge.project import Project
 
@@ -39,8 +42,11 @@ def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
     for name in project.decision_names():
         yield _check(f"decision {name}", partial(_decision, project, name))
     yield _check("ledger", partial(_ledger, project))
-    for name, model in Registry(project.settings.models).local.items():
-        yield _check(f"model {name}", partial(_model, model))
+    with closing(Registry(project.settings.models, Unmetered())) as models:
+        for name, model in models.local.items():
+            yield _check(f"model {name}", partial(_model, model))
+        for name, upstream in models.upstreams.items():
+            yield _check(f"model {name}", partial(_upstream, upstream))
 
 
 def _check(name: str, describe: Callable[[], str]) -> dict[str, Any]:
@@ -82,3 +88,17 @@ def _model(model: "LocalModel") -> str:
             return f"{source} is not downloaded yet; `serve` or the first question fetches it"
     model.warm()
     return f"answers, as {model.version()}"
+
+
+def _upstream(upstream: "Upstream") -> str:
+    from adjudge.models.base import Query
+    from adjudge.questions import Noul
+
+    state = upstream.settings.sendable("The parcel arrived late.")
+    (reply,) = upstream.answer([Query(state, {"test": Noul(instructions="Was it late?")})])
+    if reply.cause:
+        raise reply.cause
+    how = f"numbers {reply.numbers}, format {reply.format}"
+    return " ".join(
+        [f"answers as {reply.version} in {reply.ms:.0f} ms ({how}).", *reply.doubts.values()]
+    )

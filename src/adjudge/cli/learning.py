@@ -119,11 +119,19 @@ def learn(name: Name, folder: Dir = None, as_json: AsJson = False) -> None:
         shares = (f"{share:.0%} at {float(bound):.0%}" for bound, share in status.trade_off.items())
         say(f"Could accept, by error bound (estimated from training labels): {', '.join(shares)}.")
     say(status.reason)
+    if taught := status.teaching:
+        say(
+            f"{taught.teacher} has taught {taught.model_labelled:,} model-labelled cases, and was "
+            f"called for {taught.calls:,} (${taught.spent:,.2f}). {taught.calls_saved:,} calls "
+            f"were saved (about ${taught.saved:,.2f})."
+        )
     say(f"Next: {_next_step(status)}{dir_flag(folder)}")
 
 
 def _next_step(status: "DecisionStatus") -> str:
     name = shlex.quote(status.name)
+    if status.teaching and not status.audits_needed:
+        return "adjudge serve"
     if not status.labels:
         return f"adjudge label {name} FILE"
     if status.certified or not status.needs_certificate:
@@ -137,6 +145,9 @@ def _next_step(status: "DecisionStatus") -> str:
 def adopt(
     fingerprint: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None,
     name: Annotated[str | None, typer.Argument(help="The decision to create.")] = None,
+    teach: Annotated[
+        bool, typer.Option("--teach", help="Learn from the upstream. Check its terms first.")
+    ] = False,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
@@ -147,11 +158,12 @@ def adopt(
         if fingerprint and not name:
             raise InvalidInput("Give a name for the decision after the fingerprint.")
         if fingerprint and name:
-            status = judge.adopt(fingerprint, name)
+            status = judge.adopt(fingerprint, name, teach=teach)
             if as_json:
                 return say_json(status)
             say(f"Created decisions/{name}.yaml. The question has {status.labels:,} labels so far.")
             step = f"learn {name}" if status.labels else f"label {name} FILE"
+            step = "serve" if teach else step
             return say(f"Next: adjudge {step}{dir_flag(folder)}")
         questions = judge.recurring_questions()
     if as_json:

@@ -18,6 +18,17 @@ _SETTINGS = """\
 # default_models: [learned, local]
 # record: true  # false keeps the states sent to /v1/systemone out of the ledger
 """
+_IN_FRONT_OF_JEV = """\
+# Whatever `learned` cannot vouch for goes to Jev. `adjudge adopt` lists what it could learn.
+models:
+  jev:
+    kind: systemone
+    url: https://api.typesafe.ai
+    key_env: TYPESAFE_API_KEY
+    price: {input: 0.042}  # dollars for a million tokens
+    # daily_budget: 20
+default_models: [learned, jev]
+"""
 
 
 def init(
@@ -27,6 +38,9 @@ def init(
     ] = None,
     label: Annotated[str | None, typer.Option(help="The export's column of labels.")] = None,
     name: Annotated[str | None, typer.Option(help="Default: that column's name.")] = None,
+    from_jev: Annotated[
+        bool, typer.Option("--from-jev", help="Stand in front of hosted Jev.")
+    ] = False,
     renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
@@ -35,6 +49,10 @@ def init(
     from adjudge.content import suggest
 
     root = folder or Path(os.environ.get("ADJUDGE_DIR") or ".")
+    if from_jev:
+        if source or label or name:
+            raise InvalidInput("Run --from-jev on its own first, then --from.")
+        return _init_from_jev(root, dir_flag(folder), as_json)
     if source and label:
         return _init_from(root, source, label, name, renames or [], dir_flag(folder), as_json)
     if source or label or name:
@@ -53,6 +71,17 @@ def init(
     for path in wanted:
         say(f"{'Created' if str(path) in created else 'Kept'} {path}")
     say(f"Next: adjudge serve{dir_flag(folder)}")
+
+
+def _init_from_jev(root: Path, dir_option: str, as_json: bool) -> None:
+    file = root / "adjudge.yaml"
+    if not _create(file, _IN_FRONT_OF_JEV):
+        raise InvalidInput(f"{root} has its settings already. Add these:\n\n{_IN_FRONT_OF_JEV}")
+    if as_json:
+        return say_json({"created": [str(file)]})
+    say(f"Created {file}")
+    say(f"Next: set TYPESAFE_API_KEY, and run: adjudge serve{dir_option}")
+    say("Then give your programs TYPESAFE_BASE_URL=http://127.0.0.1:8700")
 
 
 def _init_from(

@@ -23,8 +23,9 @@ BATCH = 256
 
 def run_trial(pipeline: Pipeline, cases: Sequence[Labelled]) -> Trial:
     sureness, chosen = [], []
+    judge = pipeline.judge_unaided if pipeline.decision.accept.max_disagreement else pipeline.judge
     for start in range(0, len(cases), BATCH):
-        for judged in pipeline.judge([each.case for each in cases[start : start + BATCH]]):
+        for judged in judge([each.case for each in cases[start : start + BATCH]]):
             if isinstance(judged, InvalidInput) or judged.sureness is None:
                 sureness.append(NEVER)
                 chosen.append("")
@@ -50,6 +51,7 @@ def describe(decision: Decision, data: Split, basis: str) -> LastAttempt:
 
 def is_due(decision: Decision, progress: Progress, attempt: LastAttempt, *, asked: bool) -> bool:
     """Goes by counts alone, never by how the reserved cases came out."""
+    asked = asked and not decision.accept.max_disagreement  # a teacher's labels keep coming
     growth = GROWTH_TO_RETRY if asked else GROWTH_TO_RETRY_UNASKED
     if attempt.evidence < evidence_needed(decision, progress) * (1 if asked else growth):
         return False
@@ -71,8 +73,18 @@ def is_refuted(serving: Pipeline, held: Certificate, data: Split, checked_throug
     if all(each.updated <= checked_through for each in unwatched):
         return False
     fresh = np.array([each.updated > held.id for each in answered])
-    bounds = Bounds(held.max_error, held.max_miss)
+    bounds = Bounds(held.bound, held.max_miss)
     return certificates.refutes(run_trial(serving, answered), fresh, held.threshold, bounds)
+
+
+def _bounds(decision: Decision) -> Bounds:
+    assert decision.accept.bound
+    return Bounds(decision.accept.bound, decision.accept.max_miss)
+
+
+def is_promising(decision: Decision, rehearsal: Trial, size: int, number: int) -> bool:
+    """Going by the training cases alone. Where labels are free, a long shot wastes risk."""
+    return certificates.chance(rehearsal, size, _bounds(decision), risk_of_attempt(number)) >= 0.8
 
 
 def certify(
@@ -80,8 +92,7 @@ def certify(
 ) -> Certificate | str:
     """A certificate, or the objection to one."""
     accept = candidate.decision.accept
-    assert accept.max_error
-    bounds, risk = Bounds(accept.max_error, accept.max_miss), risk_of_attempt(number)
+    bounds, risk = _bounds(candidate.decision), risk_of_attempt(number)
     planned = certificates.plan(rehearsal, len(evidence), bounds, risk)
     result = certificates.certify(run_trial(candidate, evidence), planned, bounds, risk)
     return result.objection or Certificate(
@@ -91,6 +102,7 @@ def certify(
         version=candidate.decision.version,
         models=candidate.versions,
         max_error=accept.max_error,
+        max_disagreement=accept.max_disagreement,
         max_miss=accept.max_miss,
         threshold=result.threshold,
         cases=len(evidence),

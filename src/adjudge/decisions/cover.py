@@ -28,9 +28,9 @@ class Cover:
 def evidence_needed(decision: Decision, progress: Progress) -> int:
     """The fewest reserved cases with which the next attempt could pass."""
     accept = decision.accept
-    if not accept.max_error:
+    if not accept.bound:
         return 0
-    strictest = min([accept.max_error, *accept.max_miss.values()])
+    strictest = min([accept.bound, *accept.max_miss.values()])
     return cases_needed(strictest, risk_of_attempt(progress.attempts + 1))
 
 
@@ -46,12 +46,13 @@ def find_cover(
     versions: Callable[[], Mapping[str, str]],
     count_fair_labels: Callable[[int], int],
 ) -> Cover:
-    if decision.accept.max_disagreement:
-        return Cover(reason="No certificate yet: max_disagreement needs a teacher model.")
-    if not decision.accept.max_error:
+    if not decision.accept.bound:
         return Cover()
     progress = standing.progress
-    if progress.certificate and is_for(progress.certificate, decision, versions()):
+    holds = progress.certificate and is_for(progress.certificate, decision, versions())
+    if decision.accept.max_disagreement:
+        return Cover(progress.certificate) if holds else Cover(reason=_teacher_answers(progress))
+    if holds:
         overdue = standing.unchecked_since and standing.unchecked_since < now(-MAX_AUDIT_WAIT)
         if standing.unchecked < MAX_UNCHECKED and not overdue:
             return Cover(progress.certificate)
@@ -83,6 +84,12 @@ def find_cover(
     elif progress.certificate:
         gap += " The decision or a model has changed since the last one."
     return Cover(None, f"No certificate yet: {gap}", missing)
+
+
+def _teacher_answers(progress: Progress) -> str:
+    if progress.withdrawal:
+        return f"The certificate was withdrawn ({progress.withdrawal}), so the teacher answers."
+    return "No certificate yet, so the teacher answers."
 
 
 def audit_rate(decision: Decision, cover: Cover) -> float:

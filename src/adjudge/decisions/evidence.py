@@ -13,7 +13,7 @@ from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
 from adjudge.learning.fields import flatten
 from adjudge.learning.fitting import Lesson
-from adjudge.ledger.examples import AUDIT, LIVE, RESERVED, Example
+from adjudge.ledger.examples import AUDIT, CHECK, LIVE, RESERVED, TAUGHT, Example
 from adjudge.records import ADOPTED
 
 MOST_EVIDENCE = 10_000
@@ -38,12 +38,14 @@ class Labelled:
     settled_by_rule: bool
     updated: str
     from_traffic: bool
+    by_teacher: bool
 
 
 @dataclass(frozen=True)
 class Split:
     training: list[Labelled]
     evidence: list[Labelled]
+    checked: str | None = None  # the series of the teacher's latest answers
 
     @property
     def distinct_evidence(self) -> int:
@@ -58,18 +60,24 @@ def split(
     since: str,
     needed: int,
     learns: bool,
+    lesson_plan: str = "",
 ) -> Split:
     """`since` is the last withdrawal, and `needed` the distinct cases that an attempt takes."""
     every, training, fair = [], [], defaultdict(list)
+    taught = [each.series or "" for each in examples if each.source in (TAUGHT, CHECK)]
+    checked = taught[-1] if taught and taught[-1].startswith(lesson_plan) else None
     for example in examples:
         try:
             labelled = _read(decision, example, old)
         except InvalidInput:  # the decision now takes its options from a field that this lacks
             continue
         every.append(labelled)
-        is_fair = example.source in (AUDIT, RESERVED) and example.id > since
-        if is_fair and decision.accept.max_error and not labelled.settled_by_rule:
-            fair[example.series].append(labelled)
+        if decision.accept.max_disagreement:
+            is_fair = example.source == CHECK and example.series == checked
+        else:
+            is_fair = example.source in (AUDIT, RESERVED) and bool(decision.accept.max_error)
+        if is_fair and example.id > since and not labelled.settled_by_rule:
+            fair[LIVE if labelled.by_teacher else example.series].append(labelled)
         else:
             training.append(labelled)
 
@@ -80,12 +88,12 @@ def split(
         if series != LIVE and seen > OLD_FILE_SHARE * len(drawn):
             training += drawn  # a file from before the withdrawal shows what used to be true
         else:
-            evidence += in_draw_order(drawn, decision.accept.max_error or 0) if series else drawn
+            evidence += in_draw_order(drawn, decision.accept.bound or 0) if series else drawn
     evidence = sorted(evidence, key=lambda each: each.id)[-MOST_EVIDENCE:]
 
     reserved = sorted({each.key for each in evidence})
     if len(reserved) < needed:  # nothing is tested yet, so nothing need be held back
-        return Split([each for each in every if each.answers], evidence)
+        return Split([each for each in every if each.answers], evidence, checked)
     # Where nearly all labels are audits, those that the test can spare train instead.
     if learns and 2 * sum(bool(each.answers) for each in training) < len(reserved):
         kept = set(reserved[: max(len(reserved) // 2, int(SPARE * needed))])
@@ -93,7 +101,7 @@ def split(
         evidence = [each for each in evidence if each.key in kept]
     # A reserved state never trains, wherever else it turns up.
     held_back = {each.key for each in evidence}
-    return Split([e for e in training if e.answers and e.key not in held_back], evidence)
+    return Split([e for e in training if e.answers and e.key not in held_back], evidence, checked)
 
 
 def in_draw_order(drawn: Sequence[Labelled], bound: float) -> Sequence[Labelled]:
@@ -124,15 +132,18 @@ def _read(decision: Decision, example: Example, old: Definitions) -> Labelled:
     by_rule = outcomes.from_state(decision, case) is not None
     truth = None if by_rule else true_outcome(decision, case, answers, example.stated)
     key = digest(case.visible, ordered=False)
-    updated, live = example.updated or "", example.series == LIVE
-    return Labelled(example.id, example.version, case, key, answers, truth, by_rule, updated, live)
+    by_teacher = example.source in (TAUGHT, CHECK)
+    about = (example.updated or "", example.series == LIVE or by_teacher, by_teacher)
+    return Labelled(example.id, example.version, case, key, answers, truth, by_rule, *about)
 
 
 def lessons(training: Sequence[Labelled], question: str) -> list[Lesson]:
     """Copies of a state are merged, or each would vouch for the others in cross-validation."""
     found: dict[str, Lesson] = {}
+    by_people = {each.key for each in training if question in each.answers and not each.by_teacher}
     for each in reversed(training):  # so that the newer label wins a tie
-        if question in each.answers and flatten(each.case.visible):
+        outranked = each.by_teacher and each.key in by_people
+        if question in each.answers and not outranked and flatten(each.case.visible):
             lesson = found.setdefault(each.key, Lesson(each.case.visible, Counter()))
             lesson.votes[each.answers[question]] += 1
     return list(found.values())

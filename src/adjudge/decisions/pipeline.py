@@ -4,7 +4,7 @@ state -> required fields -> rules on the state -> models, in order, until one is
       -> rules on the answers -> accept, or leave to a person
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from adjudge.content import digest
@@ -15,13 +15,13 @@ from adjudge.decisions.outcomes import Proposal
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
 from adjudge.models.base import NOVEL, Model, Query
-from adjudge.models.ladder import Climb, climb
+from adjudge.models.ladder import FAIRLY_SURE, Climb, climb
+from adjudge.models.settings import LEARNED
 from adjudge.questions import Answer
 from adjudge.records import NEEDS_REVIEW, OUTSIDE_SCOPE, Judgement, is_reserved
 
 RULES = "rules"  # the `model` of a verdict that no model was asked about
-# Whatever it would accept, a ladder moves on from an answer less likely than this.
-FAIRLY_SURE = 0.6
+EVEN_ODDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Pipeline:
     decision: Decision
     models: Mapping[str, Model] = field(repr=False)
     cover: Cover = field(default_factory=Cover)
+    teacher: str | None = None
 
     @property
     def versions(self) -> dict[str, str]:
@@ -41,22 +42,43 @@ class Pipeline:
         certificate = self.cover.certificate
         return digest([self.decision.version, self.versions, certificate and certificate.id])
 
-    def judge(self, cases: Sequence[Prepared]) -> list[Judgement | InvalidInput]:
+    def judge(
+        self, cases: Sequence[Prepared], checks: Container[int] = ()
+    ) -> list[Judgement | InvalidInput]:
+        """`checks` are the positions of cases that go to the teacher whatever `learned` says."""
+        if not self.decision.accept.max_disagreement:
+            return self._judge(cases, self.models)
+        own = dict(enumerate(self.judge_unaided(cases) if self.cover.certificate else ()))
+        rest = [i for i in range(len(cases)) if i in checks or not _is_accepted(own.get(i))]
+        teacher = {name: each for name, each in self.models.items() if name == self.teacher}
+        for index, taught in zip(rest, self._judge([cases[i] for i in rest], teacher), strict=True):
+            own[index] = _with_teacher(own.get(index), taught, is_check=index in checks)
+        return [own[index] for index in range(len(cases))]
+
+    def judge_unaided(self, cases: Sequence[Prepared]) -> list[Judgement | InvalidInput]:
+        """With `learned` alone."""
+        return self._judge(cases, {n: each for n, each in self.models.items() if n == LEARNED})
+
+    def _judge(
+        self, cases: Sequence[Prepared], models: Mapping[str, Model]
+    ) -> list[Judgement | InvalidInput]:
         settled = [outcomes.from_state(self.decision, case) for case in cases]
         queries = [
             Query(case.visible, case.questions)
             for case, proposal in zip(cases, settled, strict=True)
             if not proposal
         ]
-        climbs = iter(climb(self.models, queries, self._is_sure))
+        climbs = iter(climb(models, queries, self.is_sure))
         basis = self.basis if queries else ""
         return [
             self._by_rule(proposal) if proposal else self._by_models(case, next(climbs), basis)
             for case, proposal in zip(cases, settled, strict=True)
         ]
 
-    def _is_sure(self, answer: Answer) -> bool:
+    def is_sure(self, answer: Answer) -> bool:
         accept = self.decision.accept
+        if accept.max_disagreement:
+            return True  # the certificate's threshold says when to ask the teacher
         if accept.min_probability is not None:
             return answer.sureness >= accept.min_probability
         # `learned` is calibrated on the labels, so this is where its error passes twice the bound.
@@ -79,17 +101,19 @@ class Pipeline:
         decision = self.decision
         if len(found.answers) < len(case.questions):
             why = " ".join(dict.fromkeys(found.doubts.values()))
+            if found.failures or not why:
+                why += f" No model answered: {found.failures or 'none has an answer yet'}."
             return found.refusal or Judgement(
                 version=decision.version,
                 basis="",  # matches no basis, so the case is tried again when it is sent again
                 outcome=decision.spell(NEEDS_REVIEW),
                 model="none",
-                reason=why or f"No model answered: {found.failures}.",
+                reason=why.strip(),
                 attempts=found.attempts,
             )
         answer = found.answers[decision.outcome_question]
         proposal = outcomes.from_answers(decision, case, found.answers)
-        doubt = next((found.doubts[name] for name in proposal.rests_on if name in found.doubts), "")
+        doubt = self._doubt(found, proposal)
         chosen, outcome = proposal.outcome, decision.spell(NEEDS_REVIEW)
         accepted, sureness = False, None
         if is_reserved(proposal.outcome):
@@ -101,12 +125,12 @@ class Pipeline:
                 outcome = decision.spell(OUTSIDE_SCOPE)
         else:
             sureness = proposal.sureness(found.answers)
-            accepted, reason = self._accepts(sureness)
+            accepted, reason = self._accepts(sureness, found)
             outcome = chosen if accepted else outcome
         certificate = self.cover.certificate
         return Judgement(
             version=decision.version,
-            basis=basis,
+            basis="" if found.failures else basis,
             outcome=outcome,
             accepted=accepted,
             chosen=chosen,
@@ -116,18 +140,36 @@ class Pipeline:
             reason=f"{proposal.reason} {reason}".strip(),
             rule=proposal.rule,
             sureness=sureness,
-            certified=accepted and bool(certificate),
+            certified=accepted and bool(certificate) and not self._is_teachers(found),
             certificate=certificate.id if certificate else None,
             attempts=found.attempts,
         )
 
-    def _accepts(self, sureness: float) -> tuple[bool, str]:
+    def _doubt(self, found: Climb, proposal: Proposal) -> str:
+        doubts = found.doubts
+        if self.decision.accept.max_error:
+            # A certificate is for the whole ladder as it was tested, on familiar cases.
+            doubts = found.overcome | doubts
+            if found.failures:
+                return f"A model in the ladder failed ({found.failures})."
+            if change := self.cover.certificate and self.cover.certificate.change_in(
+                found.attempts
+            ):
+                return f"The certificate no longer holds: {change}."
+        return next((doubts[name] for name in proposal.rests_on if name in doubts), "")
+
+    def _is_teachers(self, found: Climb) -> bool:
+        return bool(self.decision.accept.max_disagreement) and found.models == self.teacher
+
+    def _accepts(self, sureness: float, found: Climb) -> tuple[bool, str]:
         accept = self.decision.accept
         if accept.advisory:
             return True, "Advisory: a suggestion that authorises nothing."
-        if certificate := self.cover.certificate:
+        if self._is_teachers(found):
+            bar, named = EVEN_ODDS, f"the {EVEN_ODDS} needed of the teacher, {self.teacher}"
+        elif certificate := self.cover.certificate:
             bar = certificate.threshold
-            named = f"the threshold of {bar:.3f} certified at max_error {certificate.max_error:g}"
+            named = f"the threshold of {bar:.3f} certified at {certificate.terms}"
         elif accept.min_probability is not None:
             bar, named = accept.min_probability, f"min_probability {accept.min_probability}"
         else:
@@ -135,3 +177,18 @@ class Pipeline:
         shown = int(sureness * 1000) / 1000  # never rounded up to the bar that it missed
         verb = "meets" if sureness >= bar else "is below"
         return sureness >= bar, f"Probability {shown} {verb} {named}."
+
+
+def _is_accepted(judged: Judgement | InvalidInput | None) -> bool:
+    return isinstance(judged, Judgement) and judged.accepted
+
+
+def _with_teacher(
+    own: Judgement | InvalidInput | None, taught: Judgement | InvalidInput, *, is_check: bool
+) -> Judgement | InvalidInput:
+    """The teacher's verdict stands. If it failed on a mere check, the certified one does."""
+    if not isinstance(own, Judgement) or not isinstance(taught, Judgement) or own.model == RULES:
+        return taught
+    standing = own if own.accepted and not taught.answers else taught
+    claim = (own.outcome if own.accepted else "") if is_check else None
+    return standing.model_copy(update={"attempts": own.attempts + taught.attempts, "claim": claim})

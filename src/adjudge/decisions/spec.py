@@ -2,18 +2,26 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from adjudge.content import Text, digest, suggest
 from adjudge.decisions.rules import Rule
 from adjudge.errors import Misplaced
+from adjudge.models.settings import LEARNED
 from adjudge.questions import Choice, Noul, Question, Score
-from adjudge.records import RESERVED, Name, Strict, is_reserved
+from adjudge.records import RESERVED, Name, Names, Strict, is_reserved
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
-Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Lineup(NamedTuple):
+    """The models that a project has."""
+
+    names: list[str]
+    upstreams: list[str]
+    default: list[str]
 
 
 class Accept(Strict):
@@ -36,6 +44,11 @@ class Accept(Strict):
         if self.max_miss and not self.max_error:
             raise ValueError("max_miss goes with max_error")
         return self
+
+    @property
+    def bound(self) -> float | None:
+        """The rate that a certificate has to prove, if one is needed."""
+        return self.max_error or self.max_disagreement
 
 
 class OwnedChoice(Choice):
@@ -71,6 +84,8 @@ class Decision(Strict):
     models: Annotated[Names, Field(min_length=1)] | None = None
     accept: Accept = Accept(max_error=0.05)
     audit_rate: float = Field(0.02, ge=0, le=1)
+    teacher: Name | None = None  # an upstream whose answers train `learned`
+    check_rate: float = Field(0.05, gt=0, le=1)
     adopts: Name | None = None  # the fingerprint of a question asked on /v1/systemone
 
     @model_validator(mode="after")
@@ -88,11 +103,36 @@ class Decision(Strict):
         for outcome in self.accept.max_miss.keys() - set(self.outcomes):
             hint = suggest(outcome, self.outcomes)
             raise Misplaced(f"{outcome!r} is not an outcome. {hint}", "accept", "max_miss", outcome)
-        known = (info.context or {}).get("models") or self.models or []
-        for name in self.models or ():
-            if name not in known:
-                raise Misplaced(f"there is no model {name!r}. {suggest(name, known)}", "models")
+        if lineup := (info.context or {}).get("lineup"):
+            self._check_models(lineup)
         return self
+
+    def _check_models(self, lineup: Lineup) -> None:
+        for name in self.models or ():
+            if name not in lineup.names:
+                hint = suggest(name, lineup.names)
+                raise Misplaced(f"there is no model {name!r}. {hint}", "models")
+        if self.teacher and self.teacher not in lineup.upstreams:
+            hint = suggest(self.teacher, lineup.upstreams)
+            raise Misplaced(f"there is no upstream {self.teacher!r}. {hint}", "teacher")
+        teacher, ladder = self.teacher_in(lineup), self.ladder_in(lineup)
+        if self.accept.max_disagreement and not teacher:
+            raise Misplaced("max_disagreement needs a `teacher`: name an upstream", "accept")
+        if self.accept.max_disagreement and set(self.models or ()) - set(ladder):
+            raise Misplaced(f"max_disagreement asks only learned and {teacher}", "models")
+        if teacher and not {LEARNED, teacher} <= set(ladder):
+            raise Misplaced(f"to teach, `models` must have learned and {teacher}", "teacher")
+
+    def teacher_in(self, lineup: Lineup) -> str | None:
+        if self.teacher or not self.accept.max_disagreement:
+            return self.teacher
+        upstreams = [name for name in self.models or lineup.default if name in lineup.upstreams]
+        return upstreams[-1] if upstreams else None
+
+    def ladder_in(self, lineup: Lineup) -> list[str]:
+        if self.accept.max_disagreement:
+            return [LEARNED, str(self.teacher_in(lineup))]
+        return self.models or lineup.default
 
     @cached_property
     def definition(self) -> dict[str, Any]:

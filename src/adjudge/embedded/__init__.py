@@ -1,5 +1,6 @@
 """The service inside this process. `remote.py` has the same methods."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -31,28 +32,32 @@ if TYPE_CHECKING:
     from adjudge.learning.features import CachedFeatures
 
 
+log = logging.getLogger("adjudge")
+
+
 class Embedded(Workspace):
     def __init__(self, project: Project):
         super().__init__(project)
         self._features: dict[str, CachedFeatures] = {}
-
-    def close(self) -> None:
-        self.ledger.close()
 
     def warm(self) -> None:
         """Check every decision, and load the models that they and `/v1/systemone` use."""
         decisions = {name: self.project.decision(name) for name in self.project.decision_names()}
         names = {name for each in decisions.values() for name in self.model_names(each)}
         for name in {*self.project.settings.default_models, *names}:
-            self.models.behind(name).warm()
+            if upstream := self.models.upstreams.get(name):
+                if problem := upstream.settings.key_problem:
+                    log.warning("%s cannot be called: %s.", name, problem)
+            elif name != LEARNED or decisions:
+                self.models.behind(name).warm()
         for name in decisions:
             self.pipeline(name)
 
     def upkeep(self) -> AbstractContextManager[None]:
         return Upkeep(self, partial(self._learn, asked=False)).running()
 
-    def ask(self, request: AskRequest, *, long_context: bool = False) -> AskResponse:
-        return asking.ask(self, request, long_context)
+    def ask(self, request: AskRequest, *, long_context: bool = False, hops: int = 0) -> AskResponse:
+        return asking.ask(self, request, long_context, hops)
 
     def decide(self, request: DecideRequest) -> Verdict:
         name = request.decision or self.project.select(request.options or [])

@@ -6,6 +6,7 @@ from typing import Any
 
 from adjudge import yamlfile
 from adjudge.content import suggest
+from adjudge.embedded.adopted import Vouching, best_effort
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput, NotFound, UnknownModel
 from adjudge.ledger import queries
@@ -14,26 +15,32 @@ from adjudge.ledger.recording import CaseKey, Draft
 from adjudge.models.base import Model, Query
 from adjudge.models.ladder import Climb, climb
 from adjudge.models.settings import LEARNED
+from adjudge.project import Settings
 from adjudge.records import ANSWERED, SYSTEM_ONE, AdoptRequest, AskRequest, AskResponse, Judgement
 from adjudge.reports import RecurringQuestion
 
 UNLABELLED_STATES_LAST = timedelta(days=7)
+LATEST = "jev-latest"
+MAX_HOPS = 3
 RECENT_REQUESTS = 10_000
 
 
-def ask(space: Workspace, request: AskRequest, long_context: bool) -> AskResponse:
+def ask(space: Workspace, request: AskRequest, long_context: bool, hops: int) -> AskResponse:
     settings = space.project.settings
-    names = settings.default_models if request.model.startswith("jev-") else [request.model]
-    if names[0] not in settings.model_names:
-        hint = suggest(request.model, ["jev-latest", *settings.model_names])
-        raise UnknownModel(f"There is no model {request.model!r}. {hint}")
-    fingerprints = {name: each.fingerprint for name, each in request.questions.items()}
-    learned = _learned(space, fingerprints) if LEARNED in names else None
-    query = Query(request.state, request.questions, long_context)
+    if hops > MAX_HOPS:
+        raise UnknownModel("This request is going round in a loop: an upstream's `url` leads back.")
+    alias = request.model if request.model.startswith("jev-") else LATEST
+    query = Query(request.state, request.questions, long_context, request.assets or {}, alias, hops)
+    names = _model_names(settings, request.model, query)
+    # An answer about an image teaches nothing about the text.
+    asked = {} if query.is_visual else request.questions
+    fingerprints = {name: each.fingerprint for name, each in asked.items()}
+    learned = _learned(space, names, fingerprints, query)
     (found,) = climb(space.models.ladder(names, learned), [query])
     if open_questions := [name for name in request.questions if name not in found.answers]:
-        message = f"No model answered {open_questions[0]!r}: {found.failures}."
-        raise found.refusal or UnknownModel(message)
+        message = f"No model answered {open_questions[0]!r}: none has an answer yet."
+        raise found.cause or found.refusal or UnknownModel(message)
+    lessons = learned.take_lessons(found) if isinstance(learned, Vouching) else []
 
     key = CaseKey(SYSTEM_ONE, None, None)
     draft = Draft(key, _judgement(found), keep_for=UNLABELLED_STATES_LAST)
@@ -41,24 +48,45 @@ def ask(space: Workspace, request: AskRequest, long_context: bool) -> AskRespons
         questions = {name: each.model_dump() for name, each in request.questions.items()}
         draft.state = mask(request.state)
         draft.extra = {"questions": mask(questions, fields=False), "fingerprints": fingerprints}
+        if lessons:
+            draft.lessons, draft.keep_for = lessons, None
     (verdict,) = space.ledger.record([draft])
+    if isinstance(learned, Vouching):
+        learned.watch(draft.lessons)
+    versions = {a.model: a.version for a in found.attempts if a.model in settings.lineup.upstreams}
+    model = "+".join(versions.get(name) or name for name in found.contributors)
     return AskResponse(
-        model=found.models, answers=found.answers, usage=found.usage, x_verdict_id=verdict.id
+        model=model, answers=found.answers, usage=found.usage, x_verdict_id=verdict.id
     )
 
 
-def _learned(space: Workspace, fingerprints: dict[str, str]) -> Model | None:
-    """The heads of the decisions that adopted these questions, under the caller's ids."""
+def _model_names(settings: Settings, wanted: str, query: Query) -> list[str]:
+    names = settings.default_models if wanted.startswith("jev-") else [wanted]
+    if names[0] not in settings.lineup.names:
+        hint = suggest(wanted, [LATEST, *settings.lineup.names])
+        raise UnknownModel(f"There is no model {wanted!r}. {hint}")
+    # Refused rather than ignored: the placeholder text would be judged in place of the image.
+    if query.is_visual and not (names := [n for n in names if n in settings.image_readers]):
+        raise InvalidInput(
+            "`assets` and 'box' questions need a `systemone` upstream: these models read text only."
+        )
+    return names
+
+
+def _learned(
+    space: Workspace, names: list[str], fingerprints: dict[str, str], query: Query
+) -> Model | None:
+    if LEARNED not in names:
+        return None
     adopted = space.project.adopted()
-    heads, artefacts = {}, []
-    for question, fingerprint in fingerprints.items():
-        if name := adopted.get(fingerprint):
-            artefact = space.standing(name).progress.model
-            own = space.project.decision(name).outcome_question
-            if artefact and (head := space.heads(name, artefact).get(own)):
-                heads[question] = head
-                artefacts.append(artefact)
-    return space.learned(heads, "+".join(artefacts))
+    adopters = {name: adopted[each] for name, each in fingerprints.items() if each in adopted}
+    later = names[names.index(LEARNED) :]
+    behind = [space.models.upstreams[name] for name in later if name in space.models.upstreams]
+    if not behind:
+        return best_effort(space, adopters)
+    # A caller's pinned version is passed on, and `learned` was not measured against that one.
+    is_pinned = query.alias != LATEST and any(not each.settings.model for each in behind)
+    return Vouching(space, adopters, query) if adopters and not is_pinned else None
 
 
 def _judgement(found: Climb) -> Judgement:
@@ -85,7 +113,7 @@ def recurring(space: Workspace) -> list[RecurringQuestion]:
     wordings: dict[str, Any] = {}
     with space.ledger.database.reading() as connection:
         for asked in queries.asked_questions(connection, RECENT_REQUESTS):
-            for name, fingerprint in asked["fingerprints"].items():
+            for name, fingerprint in asked.get("fingerprints", {}).items():
                 counts[fingerprint] += 1
                 wordings.setdefault(fingerprint, asked["questions"].get(name, {}))
     adopted = space.project.adopted()
@@ -105,10 +133,16 @@ def adopt(space: Workspace, request: AdoptRequest) -> None:
     if found.adopted_by:
         raise InvalidInput(f"The decision {found.adopted_by!r} has adopted that question already.")
     question = {"type": None} | {k: v for k, v in found.question.items() if v is not None}
-    document = {
+    lineup = space.project.settings.lineup
+    upstreams = [name for name in lineup.default if name in lineup.upstreams]
+    document: dict[str, Any] = {
         "owner": "your-team",
         "adopts": found.fingerprint,
         "questions": {request.name: question},
-        "accept": "advisory",
+        "accept": {"max_error": 0.05} if upstreams else "advisory",
     }
+    if request.teach:
+        if not upstreams:
+            raise InvalidInput("Teaching needs an upstream among the `default_models`.")
+        document |= {"teacher": upstreams[0], "accept": {"max_disagreement": 0.02}}
     space.project.add_decision(request.name, yamlfile.dump(document))

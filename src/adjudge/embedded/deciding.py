@@ -3,14 +3,16 @@
 import random
 from collections.abc import Sequence
 
-from adjudge.decisions import outcomes
+from adjudge.decisions import outcomes, teaching
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.cover import MAX_OPEN_AUDITS, audit_rate
 from adjudge.decisions.pipeline import RULES, Pipeline
 from adjudge.decisions.spec import Decision
+from adjudge.embedded import schooling
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
 from adjudge.ledger.events import new_id
+from adjudge.ledger.examples import Taught
 from adjudge.ledger.queries import Row, verdict_fields
 from adjudge.ledger.recording import CaseKey, Draft, is_final
 from adjudge.records import AUDIT_PREFIX, NEEDS_REVIEW, Case, Judgement, SampleRequest, Verdict
@@ -48,20 +50,30 @@ def decide_many(
         ledger.enqueue(left_out_before)
 
     rate, room = audit_rate(decision, pipeline.cover), MAX_OPEN_AUDITS - standing.open_audits
+    is_watched = bool(pipeline.cover.certificate and decision.accept.max_error)
+    share = teaching.check_rate(pipeline, standing.progress.evidence)
+    checks = {place for place in range(len(prepared) if share else 0) if draws.random() < share}
+    judgements = pipeline.judge(list(prepared.values()), checks)
     drafts: dict[int, Draft] = {}
-    for index, judged in zip(prepared, pipeline.judge(list(prepared.values())), strict=True):
+    for place, (index, judged) in enumerate(zip(prepared, judgements, strict=True)):
         if isinstance(judged, InvalidInput):
             results[index] = judged
             continue
         draft = drafts[index] = _draft(decision, keys[index], prepared[index], judged)
         draft.waits = queue and not judged.accepted
         # The cap never stops a certificate's own audits: unanswered, those pause it.
-        has_room = room > 0 or bool(pipeline.cover.certificate)
-        draft.audit = judged.model != RULES and has_room and draws.random() < rate
+        draft.audit = judged.model != RULES and (room > 0 or is_watched) and draws.random() < rate
+        draft.watched = is_watched
         room -= draft.audit
+        if pipeline.teacher and judged.model != RULES:
+            draft.lessons = _lessons(pipeline, prepared[index], judged, place in checks)
+            schooling.count(space, pipeline, judged.attempts)
     if drafts:
+        attempts = [each for draft in drafts.values() for each in draft.judgement.attempts]
+        schooling.notice_new_versions(space, pipeline, attempts)
         ledger.define(name, decision.version, decision.definition)
         results.update(zip(drafts, ledger.record(list(drafts.values())), strict=True))
+        schooling.watch(space, name, [each for d in drafts.values() for each in d.lessons])
     return [results[index] for index in range(len(cases))]
 
 
@@ -97,6 +109,14 @@ def _draft(decision: Decision, key: CaseKey, case: Prepared, judged: Judgement) 
         owner=decision.owner,
         review_outcome=decision.spell(NEEDS_REVIEW),
     )
+
+
+def _lessons(pipeline: Pipeline, case: Prepared, judged: Judgement, is_check: bool) -> list[Taught]:
+    answers = teaching.teachers_answers(pipeline.teacher, judged.answers, judged.attempts)
+    lesson = teaching.lesson(
+        pipeline, case, answers, judged.attempts, is_check=is_check, claim=judged.claim
+    )
+    return [lesson] if lesson else []
 
 
 def _still_stands(row: Row, pipeline: Pipeline) -> bool:

@@ -45,8 +45,10 @@ def keep_watch(space: Workspace, name: str) -> None:
     with space.ledger.database.writing() as connection:
         now = progress.standing(connection, name).progress
         if certificate := now.certificate:
-            audits = examples.watched(connection, name, now.since)
-            if why := watch.objection(audits, certificate.max_error, certificate.max_miss):
+            by_teacher = bool(certificate.max_disagreement)
+            source = examples.taught_to(name) if by_teacher else name
+            audits = examples.watched(connection, source, now.since)
+            if why := watch.objection(audits, certificate.bound, certificate.max_miss, by_teacher):
                 progress.withdraw(connection, name, why)
 
 
@@ -64,4 +66,5 @@ def _rule_on_answers(receipt: Receipt, request: LabelRequest) -> tuple[Ruling, l
     return ruling, [
         Teaching(receipt.fingerprints[name], "", {ADOPTED: label}, None, label)
         for name, label in labels.items()
+        if name in receipt.fingerprints  # not where the answer rested on an image
     ]

@@ -1,5 +1,6 @@
 """Says how a decision stands, and what to label next."""
 
+from adjudge.embedded import schooling
 from adjudge.embedded.workspace import Workspace, label_sources
 from adjudge.ledger import examples, progress, queries
 from adjudge.records import VerdictFilter
@@ -18,9 +19,14 @@ def status(space: Workspace, name: str) -> DecisionStatus:
         history = queries.history(connection, progress.subject(name), latest=HISTORY)
         counts = queries.counts(connection, name)
     reason = cover.reason or "It accepts without a certificate, so its error rate is not bounded."
-    if held := cover.certificate:
+    if (held := cover.certificate) and held.max_disagreement:
         reason = (
-            f"Certified at max_error {held.max_error:g}: it accepted {held.share_accepted:.0%} of "
+            f"Certified at {held.terms}: it accepted {held.share_accepted:.0%} of {held.cases:,} "
+            f"checks, and disagreed with {pipeline.teacher} on {held.errors}. That is not accuracy."
+        )
+    elif held:
+        reason = (
+            f"Certified at {held.terms}: it accepted {held.share_accepted:.0%} of "
             f"{held.cases:,} audited cases, with {held.errors} wrong."
         )
         reason += "" if decision.audit_rate else " At audit_rate 0, nothing watches it."
@@ -35,7 +41,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
         definition=decision.definition,
         labels=labels,
         open_audits=len(audits),
-        needs_certificate=bool(decision.accept.max_error),
+        needs_certificate=bool(decision.accept.bound),
         certified=bool(held),
         certificate=held,
         reason=reason,
@@ -44,6 +50,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
         model=learned.model,
         heads=learned.heads,
         trade_off=learned.trade_off,
+        teaching=schooling.report(space, pipeline),
         label_next=suggestions[:SUGGESTIONS] + _least_sure(space, name),
         history=[each.model_dump() for each in history],
         **counts,

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from filelock import FileLock
 
-from adjudge.decisions import certifying, evidence
+from adjudge.decisions import certifying, evidence, teaching
 from adjudge.decisions.cover import evidence_needed, is_for
 from adjudge.decisions.evidence import Split
 from adjudge.decisions.pipeline import Pipeline
@@ -21,11 +22,14 @@ from adjudge.learning.head import Head
 from adjudge.learning.model import LearnedModel, Rehearsal
 from adjudge.ledger import examples, progress
 from adjudge.ledger.events import append, new_id
+from adjudge.ledger.examples import taught_to
 from adjudge.models.base import Model
+from adjudge.models.remembering import Remembering
 from adjudge.models.settings import LEARNED
 from adjudge.reports import Certificate, HeadReport, LastAttempt
 
 BOUNDS_REPORTED = (0.01, 0.02, 0.05, 0.1)
+MOST_TAUGHT = 50_000
 SLOW_REHEARSAL_CASES = 500  # where the zero-shot model has to answer them
 
 
@@ -49,6 +53,11 @@ class _Run:
             self.mark = new_id()
         with space.ledger.database.reading() as connection:
             self.examples = examples.load(connection, label_sources(name, self.decision))
+            if self.serving.teacher:
+                self.examples += examples.load(connection, [taught_to(name)], MOST_TAUGHT)
+        self.examples.sort(key=lambda each: each.id)
+        self.upstreams = {n: Remembering(n, each) for n, each in space.models.upstreams.items()}
+        self.serving = replace(self.serving, models=self._remembering(self.serving.models))
 
     def learn(self, asked: bool) -> None:
         decision, before = self.decision, self.before
@@ -70,13 +79,15 @@ class _Run:
         if self.space.has_lost_model(self.name, before):
             before = before.model_copy(update={"last_attempt": None})
         attempt = certifying.describe(decision, data, basis)
-        due = decision.accept.max_error and certifying.is_due(
-            decision, before, attempt, asked=asked
-        )
+        due = decision.accept.bound and certifying.is_due(decision, before, attempt, asked=asked)
         # A certified model serves until its successor is certified.
         if due or not held:
             fits = self._fit(data)
             rehearsal = self._rehearse(data, fits)
+            if due and decision.accept.max_disagreement:
+                size, number = len(data.evidence), before.attempts + 1
+                due = certifying.is_promising(decision, rehearsal, size, number)
+                self.changes["last_attempt"] = attempt
             certified = due and self._attempt(attempt, data, fits, rehearsal, held)
             if certified or not held:
                 keeps = {} if certified or basis != before.fitted_basis else self._better(fits)
@@ -91,6 +102,7 @@ class _Run:
             since=self.before.since,
             needed=evidence_needed(self.decision, self.before),
             learns=LEARNED in self.space.model_names(self.decision),
+            lesson_plan=teaching.lesson_plan(self.serving) if self.serving.teacher else "",
         )
 
     def _attempt(
@@ -110,10 +122,16 @@ class _Run:
         )
         result = certifying.certify(candidate, rehearsal, data.evidence, number)
         if isinstance(result, Certificate) and self._accepts_no_less(result, held, data):
+            seen = {name: sorted(each.versions) for name, each in self.upstreams.items()}
+            if self.decision.accept.max_disagreement:
+                seen = {str(self.serving.teacher): [str(data.checked).partition(" ")[2]]}
+            result.upstreams = {name: versions for name, versions in seen.items() if versions}
             self.events.append(("certified", result))
             self.changes |= {"certificate": result, "withdrawal": None}
             return True
         attempt.objection = result if isinstance(result, str) else None
+        if attempt.objection and self.decision.accept.max_disagreement:
+            attempt.objection = "its agreement with the teacher was not proven"
         why = attempt.objection or "it accepts less than the certified model"
         self.events.append(("not_certified", {"attempt": number, "why": why}))
         return False
@@ -184,11 +202,17 @@ class _Run:
         ]
         if len(fits) < len(self.decision.questions):
             cases = cases[:SLOW_REHEARSAL_CASES]
-        return certifying.run_trial(self._pipeline(learned if fits else None), cases)
+        pipeline = self._pipeline(learned if fits else None)
+        # Upstreams are left out: every refit would pay for all the training cases again.
+        free = {name: each for name, each in pipeline.models.items() if name not in self.upstreams}
+        return certifying.run_trial(replace(pipeline, models=free), cases)
 
     def _pipeline(self, learned: Model | None) -> Pipeline:
         ladder = self.space.models.ladder(self.space.model_names(self.decision), learned)
-        return Pipeline(self.name, self.decision, ladder)
+        return Pipeline(self.name, self.decision, self._remembering(ladder))
+
+    def _remembering(self, ladder: Mapping[str, Model]) -> dict[str, Model]:
+        return {name: self.upstreams.get(name, each) for name, each in ladder.items()}
 
     def _commit(self) -> None:
         changes = self.changes

@@ -34,6 +34,7 @@ class Upkeep:
         def work() -> None:
             while not stop.wait(POLL_SECONDS):
                 self._try("", lambda _: self._space.ledger.expire())
+                self._try("", lambda _: self._space.ledger.tallies.flush())
                 for name in self._space.project.decision_names():
                     self._try(name, self._refit_if_due)
 
@@ -56,7 +57,7 @@ class Upkeep:
         space = self._space
         decision, progress = space.project.decision(name), space.standing(name).progress
         with space.ledger.database.reading() as connection:
-            sources = label_sources(name, decision)
+            sources = [*label_sources(name, decision), examples.taught_to(name)]
             fresh = examples.changed_since(connection, sources, progress.fitted_through)
         started = time.monotonic()
         arriving, self._last_seen[name] = fresh != self._last_seen.get(name), fresh

@@ -1,7 +1,8 @@
 """What the operations share: a project, its ledger and its models."""
 
+import threading
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,20 +30,30 @@ class Workspace:
         self.project = project
         self.ledger = Ledger(project.private / "ledger.db")
         self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
+        self._models: Registry | None = None
+        self._starting = threading.Lock()
 
-    @cached_property
+    @property
     def models(self) -> "Registry":
-        from adjudge.models.registry import Registry
+        with self._starting:
+            if self._models is None:
+                from adjudge.models.registry import Registry
 
-        return Registry(self.project.settings.models)
+                self._models = Registry(self.project.settings.models, self.ledger.tallies)
+            return self._models
+
+    def close(self) -> None:
+        if self._models:
+            self._models.close()
+        self.ledger.close()
 
     def model_names(self, decision: Decision) -> list[str]:
-        return decision.models or self.project.settings.default_models
+        return decision.ladder_in(self.project.settings.lineup)
 
     def basis(self, decision: Decision) -> str:
         """Changes when the same labels would give another model."""
         names = self.model_names(decision)
-        versions = [self.models.behind(name).version() for name in names]
+        versions = [self.models.version(name) for name in names]
         return decision.version + digest([names, versions])
 
     def has_lost_model(self, name: str, now: Progress) -> bool:
@@ -90,7 +101,8 @@ class Workspace:
             lambda: Pipeline(name, decision, ladder).versions,
             partial(self._fair_labels, name, standing.progress.since),
         )
-        return Pipeline(name, decision, ladder, cover), standing
+        teacher = decision.teacher_in(self.project.settings.lineup)
+        return Pipeline(name, decision, ladder, cover, teacher), standing
 
     def _fair_labels(self, name: str, since: str, most: int) -> int:
         with self.ledger.database.reading() as connection:

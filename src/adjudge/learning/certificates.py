@@ -66,6 +66,24 @@ def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float
     order = rehearsal.surest_first
     if len(order) < FEW_CASES:
         return {float(threshold): share for threshold, share in _BLIND.items()}
+    thresholds, power = _starts(rehearsal, size, bounds, risk)
+    # The middle of the best starts, in case the training cases are easier than the reserved ones.
+    start = int(np.median(np.flatnonzero(power >= power.max() - 0.01))) if power.any() else -1
+    tested = thresholds[start:].clip(LOOSEST).tolist()
+    return dict.fromkeys(tested, 0.0) | {tested[0]: 1.0}
+
+
+def chance(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> float:
+    """That the first test would pass."""
+    enough = len(rehearsal.surest_first) >= FEW_CASES
+    return float(_starts(rehearsal, size, bounds, risk)[1].max()) if enough else 0.0
+
+
+def _starts(
+    rehearsal: Trial, size: int, bounds: Bounds, risk: float
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Thresholds, strictest first, and the chance that each would pass."""
+    order = rehearsal.surest_first
     counts = np.ceil(SHARES * len(order)).astype(int).clip(1, len(order))
     thresholds = np.append(rehearsal.sureness[order][counts[:-1] - 1], 0.0)
     rates = _expected_errors(rehearsal.wrong[order], bounds)[counts - 1]
@@ -76,10 +94,7 @@ def plan(rehearsal: Trial, size: int, bounds: Bounds, risk: float) -> dict[float
             for s, rate in zip(shares, rates, strict=True)
         ]
     )
-    # The middle of the best starts, in case the training cases are easier than the reserved ones.
-    start = int(np.median(np.flatnonzero(power >= power.max() - 0.01))) if power.any() else -1
-    tested = thresholds[start:].clip(LOOSEST).tolist()
-    return dict.fromkeys(tested, 0.0) | {tested[0]: 1.0}
+    return thresholds, power
 
 
 def _expected_errors(wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:

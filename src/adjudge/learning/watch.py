@@ -25,11 +25,15 @@ def alarm(wrong: Iterable[bool], bound: float) -> tuple[int, int] | None:
 
 
 def objection(
-    audits: Sequence[tuple[str, str]], max_error: float, max_miss: Mapping[str, float]
+    audits: Sequence[tuple[str, str]],
+    max_error: float,
+    max_miss: Mapping[str, float],
+    by_teacher: bool = False,
 ) -> str | None:
     """Each audit is the accepted outcome ('' if none) and the true one."""
     if run := alarm((claim != truth for claim, truth in audits if claim), max_error):
-        return f"{run[0]} of a run of {run[1]} audited verdicts were wrong"
+        what = "checks disagreed with the teacher" if by_teacher else "audited verdicts were wrong"
+        return f"{run[0]} of a run of {run[1]} {what}"
     for outcome, bound in max_miss.items():
         misses = (claim not in ("", outcome) for claim, truth in audits if truth == outcome)
         if run := alarm(misses, bound):

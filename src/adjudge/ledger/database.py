@@ -13,6 +13,7 @@ from adjudge.errors import LedgerError
 from adjudge.ledger.schema import REVISION
 
 LOCK_WAIT_SECONDS = 5
+_MIGRATING = threading.Lock()  # Alembic keeps its connection in a global
 
 
 class Database:
@@ -28,7 +29,7 @@ class Database:
         # Threads queue here, which is quicker than SQLite's sleeping between tries.
         self._writer = threading.Lock()
         if self._revision() != REVISION:
-            with FileLock(path.with_suffix(".lock")):
+            with _MIGRATING, FileLock(path.with_suffix(".lock")):
                 self._migrate()
 
     @contextmanager

@@ -12,7 +12,9 @@ from adjudge.records import Judgement
 
 # Where a label came from. Only audits and reserved imports are fair samples.
 REVIEW, AUDIT, IMPORT, RESERVED = "review", "audit", "import", "reserved"
+TAUGHT, CHECK = "taught", "check"  # by a teacher model. Only checks are a fair sample
 LIVE = "live"  # the series of audits drawn from traffic; each `sample` is another
+_INSERT = examples.insert()
 IS_OPEN_AUDIT = sa.text("source = 'audit' AND truth IS NULL")
 
 
@@ -27,6 +29,20 @@ class Teaching(NamedTuple):
 
     def columns(self) -> dict[str, Any]:
         return self._asdict() | {"answers": as_json(self.answers), "updated": new_id()}
+
+
+class Taught(NamedTuple):
+    """A teacher model's answer, as a label."""
+
+    teaching: Teaching
+    series: str  # what was asked, and of which version
+    is_check: bool
+    claim: str | None
+
+
+def taught_to(decision: str) -> str:
+    """A teacher's labels go under a name that no decision can have, apart from people's."""
+    return f"{decision}/teacher"
 
 
 class Import(NamedTuple):
@@ -52,23 +68,32 @@ class Example(NamedTuple):
 
 
 def add_audits(
-    connection: sa.Connection, drawn: Sequence[tuple[str, str, str, Judgement]], ts: str
+    connection: sa.Connection, drawn: Sequence[tuple[str, str, str, Judgement, bool]], ts: str
 ) -> None:
-    """Each is a verdict's id, decision, series and judgement."""
+    """Each is a verdict's id, decision, series and judgement, and whether the watch sees it."""
 
-    def claim(series: str, judged: Judgement) -> str | None:
+    def claim(judged: Judgement, watched: bool) -> str | None:
         """What a certificate vouched for: '' if it accepted nothing, None if there was none."""
-        if series != LIVE or not judged.certificate:
-            return None
-        return judged.outcome if judged.accepted else ""
+        return (judged.outcome if judged.accepted else "") if watched else None
 
     rows = [
         {"id": id, "decision": decision, "source": AUDIT, "series": series, "ts": ts}
-        | {"version": judged.version, "claimed": claim(series, judged)}
-        for id, decision, series, judged in drawn
+        | {"version": judged.version, "claimed": claim(judged, watched)}
+        for id, decision, series, judged, watched in drawn
     ]
     if rows:
-        connection.execute(examples.insert(), rows)
+        connection.execute(_INSERT, rows)
+
+
+def add_taught(connection: sa.Connection, lessons: Sequence[tuple[str, Taught]], ts: str) -> None:
+    rows = [
+        each.teaching.columns()
+        | {"id": verdict_id, "source": CHECK if each.is_check else TAUGHT, "ts": ts}
+        | {"series": each.series, "claimed": each.claim}
+        for verdict_id, each in lessons
+    ]
+    if rows:
+        connection.execute(_INSERT, rows)
 
 
 def forget_open_audit(connection: sa.Connection, verdict_id: str) -> None:
@@ -114,19 +139,22 @@ def add_imports(
             example_id = appender.add("imported", new_id(), body, **content)
             rows.append(columns | {"id": example_id, "import_key": each.key, "ts": appender.ts})
     if rows:
-        connection.execute(examples.insert(), rows)
+        connection.execute(_INSERT, rows)
     appender.flush(connection)
     return changed
 
 
-def load(connection: sa.Connection, decisions: Iterable[str]) -> list[Example]:
+def load(
+    connection: sa.Connection, decisions: Iterable[str], latest: int | None = None
+) -> list[Example]:
     """In the order that they were drawn, unanswered audits included."""
     query = (
         sa.select(*(examples.c[name] for name in Example._fields[:-2]))
         .add_columns(contents.c.state, contents.c.extra)
         .join(contents, contents.c.event_id == examples.c.id)
         .where(examples.c.decision.in_(decisions))
-        .order_by(examples.c.id)
+        .order_by(examples.c.id.desc())
+        .limit(latest)
     )
     return [
         Example(
@@ -142,7 +170,7 @@ def load(connection: sa.Connection, decisions: Iterable[str]) -> list[Example]:
             from_json(extra or "{}").get("facts", {}),
         )
         for id, decision, source, series, version, answers, stated, updated, state, extra in (
-            connection.execute(query)
+            connection.execute(query).all()[::-1]
         )
     ]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from adjudge.ledger.events import Appender, new_id
-from adjudge.ledger.examples import LIVE, add_audits, forget_open_audit
+from adjudge.ledger.examples import LIVE, Taught, add_audits, add_taught, forget_open_audit
 from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
 from adjudge.ledger.schema import standing
 from adjudge.records import NEEDS_REVIEW, Judgement, Verdict
@@ -44,6 +44,8 @@ class Draft:
     audit: bool = False
     waits: bool = False  # for a person, whether or not it is audited
     series: str = LIVE  # the draw that an audit belongs to
+    watched: bool = False  # if audited, it bears on a certificate of the error rate
+    lessons: Sequence[Taught] = ()
     keep_for: timedelta | None = None
     review_outcome: str = NEEDS_REVIEW  # as the decision spells it
 
@@ -80,6 +82,7 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
     appender = Appender()
     rows: dict[str, dict[str, Any]] = {}
     audits: dict[str, Draft] = {}
+    lessons: list[tuple[str, Taught]] = []
     verdicts = []
     for draft in drafts:
         old = holders.get(draft.key.slot)
@@ -94,6 +97,7 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
             draft = _succeed(draft, old)
         if draft.audit:
             audits[verdict_id] = draft
+        lessons += [(verdict_id, each) for each in draft.lessons]
         row = rows[verdict_id] = _standing_row(verdict_id, draft, appender.ts)
         judgement = dict(draft.judgement)
         about = {key: row[key] for key in ("decision", "case_id", "owner", "audit", "queued")}
@@ -106,8 +110,9 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
             holders.pop(draft.key.slot, None)
     if rows:
         connection.execute(_INSERT, list(rows.values()))
-    drawn = [(id, each.key.decision, each.series, each.judgement) for id, each in audits.items()]
+    drawn = [(id, d.key.decision, d.series, d.judgement, d.watched) for id, d in audits.items()]
     add_audits(connection, drawn, appender.ts)
+    add_taught(connection, lessons, appender.ts)
     appender.flush(connection)
     return verdicts
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
@@ -83,6 +83,13 @@ learning = sa.Table(
     sa.Column("decision", sa.Text, primary_key=True),
     text("since"),
     text("progress"),
+)
+
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    *(sa.Column(name, sa.Text, primary_key=True) for name in ("scope", "name", "day")),
+    sa.Column("amount", sa.Double, nullable=False),
 )
 
 secrets = sa.Table("secrets", metadata, sa.Column("name", sa.Text, primary_key=True), text("value"))

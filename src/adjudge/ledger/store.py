@@ -17,6 +17,7 @@ from adjudge.ledger.examples import Teaching
 from adjudge.ledger.queries import Row
 from adjudge.ledger.recording import CaseKey, Draft
 from adjudge.ledger.schema import contents, secrets, standing
+from adjudge.ledger.tallies import Tallies
 from adjudge.records import ReadbackRequest, Receipt, Ruling, Verdict, VerdictFilter
 
 EXPIRY_CHECK_SECONDS = 600
@@ -25,6 +26,7 @@ EXPIRY_CHECK_SECONDS = 600
 class Ledger:
     def __init__(self, path: Path):
         self.database = Database(path)
+        self.tallies = Tallies(self.database)
         # Concurrent callers share a commit, and so one wait for the disk.
         self.record = Batcher(self._record)
         self._defined: set[str] = set()
@@ -34,7 +36,10 @@ class Ledger:
             self._secret = bytes.fromhex(connection.execute(query).scalar_one())
 
     def close(self) -> None:
-        self.database.close()
+        try:
+            self.tallies.flush()
+        finally:
+            self.database.close()
 
     def keyed_hash(self, value: Any) -> str:
         text = json.dumps(value, sort_keys=True, separators=(",", ":"))
@@ -49,7 +54,7 @@ class Ledger:
 
     def _record(self, drafts: Sequence[Draft]) -> list[Verdict]:
         self.expire()
-        with self.database.writing() as connection:
+        with self.tallies.writing() as connection:
             return recording.record(connection, drafts)
 
     def define(self, name: str, version: str, definition: dict[str, Any]) -> None:

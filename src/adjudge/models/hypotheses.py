@@ -178,7 +178,7 @@ def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
         return without_backticks(render(content), fields).strip()
 
     asked = say(question.instructions)
-    if len(question.outcomes) == 1:
+    if len(question.outcomes) == 1 or question.type == "box":
         return Only(())
     match question:
         case Noul(criteria=sides):

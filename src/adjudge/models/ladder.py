@@ -4,10 +4,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from adjudge.errors import InvalidInput
+from adjudge.errors import AdjudgeError, InvalidInput
 from adjudge.models.base import Model, Query, Reply
 from adjudge.questions import Answer
 from adjudge.records import Attempt, Usage
+
+# Whatever it would accept, a ladder moves on from an answer less likely than this.
+FAIRLY_SURE = 0.6
 
 
 @dataclass
@@ -20,34 +23,41 @@ class Climb:
     settled: set[str] = field(default_factory=set)
     skips: set[tuple[str | None, str]] = field(default_factory=set)  # model, question
     doubts: dict[str, str] = field(default_factory=dict)
+    overcome: dict[str, str] = field(default_factory=dict)  # doubts that an upstream answered over
     refusal: InvalidInput | None = None
+    cause: AdjudgeError | None = None  # of the last upstream's failure
 
     def is_open(self, question: str, model: str) -> bool:
         return question not in self.settled and (model, question) not in self.skips
 
     @property
-    def models(self) -> str:
+    def contributors(self) -> list[str]:
         """The names of the models whose answers stand, in the order they were asked."""
         standing = set(self.answered_by.values())
-        return "+".join(each.model for each in self.attempts if each.model in standing)
+        return [each.model for each in self.attempts if each.model in standing]
+
+    @property
+    def models(self) -> str:
+        return "+".join(self.contributors)
 
     @property
     def usage(self) -> Usage:
-        return Usage(
-            input_tokens=sum(each.usage.input_tokens for each in self.attempts),
-            output_tokens=sum(each.usage.output_tokens for each in self.attempts),
-        )
+        return sum((each.usage for each in self.attempts), Usage())
 
     @property
     def failures(self) -> str:
         errors = [f"{each.model}: {each.error}" for each in self.attempts if each.error]
-        return "; ".join(errors) or "none of them has an answer yet"
+        return "; ".join(errors)
+
+
+def is_fairly_sure(answer: Answer) -> bool:
+    return answer.sureness >= FAIRLY_SURE
 
 
 def climb(
     models: Mapping[str, Model],
     queries: Sequence[Query],
-    is_sure: Callable[[Answer], bool] = lambda answer: True,
+    is_sure: Callable[[Answer], bool] = is_fairly_sure,
 ) -> list[Climb]:
     """Where no model is sure, the last answer given stands."""
     climbs = [Climb() for _ in queries]
@@ -65,6 +75,10 @@ def climb(
             if isinstance(reply, InvalidInput):
                 found.refusal = reply
                 reply = Reply(error=str(reply))
+            found.cause = reply.cause or found.cause
+            if reply.is_upstream:
+                doubted = reply.answers.keys() & found.doubts.keys()
+                found.overcome |= {question: found.doubts.pop(question) for question in doubted}
             found.doubts |= reply.doubts
             if reply.answers or reply.error:
                 found.attempts.append(_attempt(name, reply, ms_each))
@@ -84,9 +98,11 @@ def _attempt(name: str, reply: Reply, ms: float) -> Attempt:
         model=name,
         version=reply.version,
         questions=list(reply.answers),
-        ms=ms,
+        ms=ms if reply.ms is None else round(reply.ms, 3),
         usage=reply.usage,
         cost=reply.cost,
         error=reply.error,
+        numbers=reply.numbers,
+        format=reply.format,
         detail=dict(reply.detail),
     )

@@ -1,12 +1,16 @@
 """The entries of `models:` in adjudge.yaml."""
 
+import json
+import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from adjudge.records import Strict
+from adjudge.errors import Misplaced
+from adjudge.records import Name, Names, Strict
 
 LOCAL = "local"
 LEARNED = "learned"
@@ -31,3 +35,123 @@ class LocalSettings(Strict):
     runtime: Literal["auto", "openvino-bf16", "onnxruntime-fp32"] = "auto"
     threads: int | None = Field(None, ge=1, le=1024)
     shortlist: int = Field(8, ge=1)
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("give a URL that starts with http:// or https://")
+    if parts.username or parts.password:
+        raise ValueError("a URL cannot hold a key: name its variable under `key_env`")
+    return url
+
+
+def _variable_name(name: str) -> str:
+    # The message does not repeat it, in case it is the key itself.
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,99}", name):
+        raise ValueError("give the name of an environment variable, in capitals, not the key")
+    return name
+
+
+def _typed(value: Any) -> Any:
+    """YAML scalars arrive as text, but a request's body needs `false` and `0.5` as such."""
+    if isinstance(value, dict):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    is_literal = isinstance(value, str) and re.fullmatch(_LITERAL, value)
+    return json.loads(value) if is_literal else value
+
+
+_LITERAL = r"true|false|-?(0|[1-9][0-9]{0,15})(\.[0-9]+)?"
+Url = Annotated[str, AfterValidator(_http_url)]
+Variable = Annotated[str, AfterValidator(_variable_name)]
+Extra = Annotated[dict[str, Any], AfterValidator(_typed)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Strict):
+    """For a million tokens."""
+
+    input: Dollars
+    output: Dollars = 0
+
+
+class UpstreamSettings(Strict):
+    kind: str
+    url: Url
+    model: Name | None = None
+    key_env: Variable | None = None
+    send: Annotated[Names, Field(min_length=1)] | None = None
+    timeout: float = Field(60, gt=0, le=3600)
+    retries: int = Field(2, ge=0, le=10)
+    concurrency: int = Field(16, ge=1, le=1024)
+    price: Price | None = None
+    daily_budget: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _can_count(self) -> Self:
+        if self.daily_budget is not None and self.price is None:
+            raise Misplaced("a budget needs a `price`, such as {input: 0.042}", "daily_budget")
+        return self
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What bears on its answers."""
+        running = {"key_env", "timeout", "retries", "concurrency", "price", "daily_budget"}
+        return self.model_dump(exclude=running, exclude_defaults=True)
+
+    def sendable(self, text: str) -> Any:
+        """A test text, as a state that `send` lets through."""
+        return {self.send[0]: text} if self.send else text
+
+    @property
+    def key_problem(self) -> str | None:
+        if self.key_env is None:
+            return None
+        if not (key := os.environ.get(self.key_env, "").strip()):
+            return f"the variable {self.key_env} is not set"
+        is_plain = key.isascii() and key.isprintable()
+        return None if is_plain else f"{self.key_env} holds characters that no key has"
+
+
+class SystemOneSettings(UpstreamSettings):
+    kind: Literal["systemone"]
+    numbers: Literal["measured", "stated"] = "measured"
+    timeout: float = Field(20, gt=0, le=3600)
+    concurrency: int = Field(256, ge=1, le=1024)
+
+
+class ChatSettings(UpstreamSettings):
+    kind: Literal["chat"]
+    model: Name
+    server: Literal["auto", "openai", "ollama", "llamacpp", "vllm"] = "auto"
+    top_logprobs: int = Field(20, ge=0, le=1000)
+    extra: Extra = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _can_compare(self) -> Self:
+        if self.top_logprobs == 1:
+            raise Misplaced("give at least 2, or 0 for stated probabilities", "top_logprobs")
+        return self
+
+
+class AnthropicSettings(UpstreamSettings):
+    kind: Literal["anthropic"]
+    url: Url = "https://api.anthropic.com"
+    model: Name
+    key_env: Variable | None = "ANTHROPIC_API_KEY"
+    extra: Extra = Field(default_factory=dict)
+
+
+def _local_by_default(value: Any) -> Any:
+    if isinstance(value, dict) and "kind" not in value and "url" in value:
+        raise ValueError("an upstream needs a `kind`: systemone, chat or anthropic")
+    return {"kind": LOCAL} | value if isinstance(value, dict) else value
+
+
+ModelSettings = Annotated[
+    LocalSettings | SystemOneSettings | ChatSettings | AnthropicSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_local_by_default),
+]

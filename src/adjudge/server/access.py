@@ -3,22 +3,15 @@
 import hmac
 import os
 from dataclasses import dataclass
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
+from adjudge.content import is_loopback
 from adjudge.errors import Forbidden, Unauthorized
 from adjudge.project import Project
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from adjudge import __version__
 from adjudge.content import validate
 from adjudge.embedded import Embedded
-from adjudge.errors import AdjudgeError
+from adjudge.errors import AdjudgeError, UnsupportedMedia
+from adjudge.models.base import HOPS_HEADER
 from adjudge.records import (
     AdoptRequest,
     AskRequest,
@@ -34,9 +35,11 @@ from adjudge.reports import (
     RecurringQuestions,
 )
 from adjudge.server.access import Access
+from adjudge.server.bodies import is_multipart
 from adjudge.server.responses import RequestIds, error_response, json_response
 from adjudge.server.workers import Workers
 
+_HOPS = set("123456789")
 RELEASE_DATE = "2027-01-02"
 ADMIN_WORKERS = 32  # apart from callers', so that the ledger can be read under load
 _BODIES: tuple[type[BaseModel], ...] = (
@@ -63,7 +66,7 @@ def create_app(service: Embedded, access: Access) -> FastAPI:
 
 def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
     settings = service.project.settings
-    workers = Workers(settings.max_pending)
+    workers = Workers(settings.max_pending, lambda: service.models.waiting)
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
@@ -74,9 +77,13 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
     async def system_one(request: Request) -> Response:
         access.require_caller(request)
         long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
-        return await workers.run_on_body(
-            request, AskRequest, lambda body: service.ask(body, long_context=long)
-        )
+        if is_multipart(request.headers) and not settings.image_readers:
+            raise UnsupportedMedia(
+                "Multipart bodies carry images; this server's models read text only."
+            )
+        hops = request.headers.get(HOPS_HEADER, "")
+        ask = partial(service.ask, long_context=long, hops=int(hops) if hops in _HOPS else 0)
+        return await workers.run_on_body(request, AskRequest, ask)
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:

@@ -4,10 +4,15 @@ import gzip
 import io
 import sys
 import zlib
+from base64 import b64encode
+from typing import Any
 
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import create_form_parser
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 
-from adjudge.content import MAX_BYTES, Record, parse_json, validate
+from adjudge.content import MAX_BYTES, Record, parse_json, printable, validate
 from adjudge.errors import BadEncoding, InvalidInput, TooLarge, UnsupportedMedia
 
 if sys.version_info >= (3, 14):
@@ -16,14 +21,11 @@ else:
     from backports import zstd
 
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}  # 8 MiB
+MAX_PARTS = 1000
 _TOO_LARGE = f"The body is larger than {MAX_BYTES // 2**20} MiB"
 
 
 async def receive(request: Request) -> bytes:
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        raise UnsupportedMedia(
-            "Multipart bodies carry images; this server's models read text only."
-        )
     if int(request.headers.get("content-length", 0)) > MAX_BYTES:
         raise TooLarge(f"{_TOO_LARGE}.")
     body = bytearray()
@@ -37,8 +39,50 @@ async def receive(request: Request) -> bytes:
     return bytes(body)
 
 
-def parse(kind: type[Record], body: bytes, encoding: str) -> Record:
-    return validate(kind, parse_json(_decompress(body, encoding.strip().lower())))
+def is_multipart(headers: Headers) -> bool:
+    return headers.get("content-type", "").lower().startswith("multipart/")
+
+
+def parse(kind: type[Record], body: bytes, headers: Headers) -> Record:
+    body = _decompress(body, ",".join(headers.getlist("content-encoding")).strip().lower())
+    if not is_multipart(headers):
+        return validate(kind, parse_json(body))
+    if "assets" not in kind.model_fields:
+        raise UnsupportedMedia("Send JSON: only /v1/systemone takes a multipart body.")
+    return validate(kind, _with_images(body, headers["content-type"]))
+
+
+def _with_images(body: bytes, content_type: str) -> Any:
+    """The JSON in the part named `request`, with each asset's part written into it."""
+    try:
+        parts = _parts(body, content_type)
+        request = parse_json(parts["request"])
+        for asset in (request.get("assets") or {}).values():
+            if name := asset.pop("part", None):
+                image = parts.pop(name)  # or one part could be multiplied without limit
+                asset["format"] = "png" if image.startswith(b"\x89PNG") else "jpeg"
+                asset["data_base64"] = b64encode(image).decode()
+    except KeyError as error:
+        raise InvalidInput(f"The multipart body has no part {printable(str(error))}.") from None
+    except (FormParserError, AttributeError, TypeError, UnicodeError) as error:
+        raise InvalidInput(f"The multipart body is malformed: {printable(str(error))}") from None
+    return request
+
+
+def _parts(body: bytes, content_type: str) -> dict[str, bytes]:
+    if body.count(b"\r\n--") > MAX_PARTS:
+        raise TooLarge(f"The multipart body has more than {MAX_PARTS:,} parts.")
+    parts = {}
+
+    def take(part: Any) -> None:
+        data = part.file_object.getvalue() if hasattr(part, "file_object") else part.value
+        parts[part.field_name.decode()] = data or b""
+
+    headers = {"Content-Type": content_type.encode("latin-1")}
+    parser = create_form_parser(headers, take, take, config={"MAX_MEMORY_FILE_SIZE": MAX_BYTES})
+    parser.write(body)
+    parser.finalize()
+    return parts
 
 
 def _decompress(body: bytes, encoding: str) -> bytes:

@@ -13,14 +13,17 @@ from adjudge.errors import Overloaded
 from adjudge.server import bodies
 from adjudge.server.responses import json_response
 
+MAX_IDLE = 1024
+
 
 class Workers:
     """Each admitted request has a thread, so that all of them can join the model's next batch."""
 
-    def __init__(self, limit: int):
-        self._limit = limit
+    def __init__(self, limit: int, idle: Callable[[], int] = lambda: 0):
+        """Requests that are `idle`, waiting for an upstream, leave their place to others."""
+        self._limit, self._idle = limit, idle
         self._pending = 0
-        self._threads = ThreadPoolExecutor(limit, thread_name_prefix="request")
+        self._threads = ThreadPoolExecutor(limit + MAX_IDLE, thread_name_prefix="request")
 
     async def run(self, work: Callable[[], Any]) -> Response:
         self._check_room()
@@ -37,9 +40,8 @@ class Workers:
         # A place is taken only once the body is here, so slow senders cannot hold them all.
         self._check_room()
         body = await bodies.receive(request)
-        encoding = ",".join(request.headers.getlist("content-encoding"))
-        return await self.run(lambda: work(bodies.parse(kind, body, encoding)))
+        return await self.run(lambda: work(bodies.parse(kind, body, request.headers)))
 
     def _check_room(self) -> None:
-        if self._pending >= self._limit:
-            raise Overloaded(f"{self._limit} requests are waiting already. Try again shortly.")
+        if self._pending - min(self._idle(), MAX_IDLE) >= self._limit:
+            raise Overloaded(f"{self._pending} requests are waiting already. Try again shortly.")

@@ -1,0 +1,1 @@
+"""Whether a model fits a machine, and how it runs there."""
