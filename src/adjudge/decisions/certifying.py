@@ -9,6 +9,7 @@ from adjudge.decisions.cover import GROWTH_TO_RETRY, evidence_needed
 from adjudge.decisions.evidence import UNANSWERED, Labelled, Split
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
+from adjudge.decisions.teaching import plenty
 from adjudge.errors import InvalidInput
 from adjudge.learning import certificates
 from adjudge.learning.certificates import NEVER, Bounds, Trial
@@ -58,6 +59,8 @@ def is_due(decision: Decision, progress: Progress, attempt: LastAttempt, *, aske
     last = progress.last_attempt
     if last is None or last.basis != attempt.basis:
         return True
+    if decision.accept.max_disagreement and last.evidence < plenty(decision) <= attempt.evidence:
+        return True  # checks become rare from here, so the next growth is far off
     renewed = attempt.evidence <= last.evidence and attempt.evidence_digest != last.evidence_digest
     return (
         (asked and renewed)

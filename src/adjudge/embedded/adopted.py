@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from adjudge.decisions import teaching
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.pipeline import Pipeline
-from adjudge.embedded import schooling
+from adjudge.embedded import deciding, schooling
 from adjudge.embedded.workspace import Workspace
 from adjudge.ledger.examples import Taught
 from adjudge.models.base import Model, Query, Reply
