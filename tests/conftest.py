@@ -2,9 +2,11 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -69,6 +71,14 @@ def need_program(name, install):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}: {install}")
 
 
+def eventually(holds, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := holds()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
 def adjudge(*arguments, env=None, **options):
     return subprocess.run(
         [sys.executable, "-m", "adjudge", *map(str, arguments)],
@@ -81,11 +91,12 @@ def adjudge(*arguments, env=None, **options):
 
 
 @contextmanager
-def serving(folder, *arguments, command=(sys.executable, "-m", "adjudge"), **env):
+def serving(folder, *arguments, command=(sys.executable, "-m", "adjudge"), stderr=None, **env):
     """A real server on a free loopback port, and a client for it."""
     process = subprocess.Popen(
         [*command, "serve", "--dir", str(folder), "--port", "0", *arguments],
         stdout=subprocess.PIPE,
+        stderr=stderr,
         text=True,
         env=os.environ | {"ADJUDGE_ADMIN_KEY": ADMIN_KEY} | env,
         start_new_session=True,
@@ -127,6 +138,14 @@ def stub():
     yield start
     for each in started:
         each.close()
+
+
+@pytest.fixture
+def sql(tmp_path):
+    """An SQL editor, on the ledger of `judge`."""
+    (tmp_path / ".adjudge").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db", isolation_level=None)) as opened:
+        yield opened
 
 
 class Script(dict):

@@ -11,7 +11,7 @@ from conftest import SMOL, TICKET, need_program, write_decision, write_settings
 from huggingface_hub import hf_hub_download
 from upstreams import chat, completion, free_port, listed, running
 
-from adjudge import Adjudge, Choice, ModelError, Noul, Score
+from adjudge import Adjudge, Choice, Noul, Score, UnknownModel
 from adjudge.hardware.weights import weigh
 
 WORTH = {"billing": 7, "sales": 2, "technical": 1, "Yes": 1, "No": 99}
@@ -230,7 +230,7 @@ def test_a_real_ollama(tmp_path, ollama):
         verdict = judge.decide("ticket", "word " * 2000)  # it must not be cut to fit
         assert (verdict.answers, "HTTP 400" in verdict.reason) == ({}, True)
     with project(tmp_path, ollama[0], model="absent") as judge:
-        with pytest.raises(ModelError, match="'absent' not found"):
+        with pytest.raises(UnknownModel, match="'absent' not found"):
             judge.ask("Hi", THREE_TYPES)
 
 
@@ -248,3 +248,12 @@ def test_a_real_gguf_file_is_sized_as_its_hub_files_are(ollama):
     assert from_gguf.parameters == from_hub.parameters == 134_515_008
     assert from_gguf.cache_per_token == from_hub.cache_per_token == 2 * 30 * 3 * 64 * 2
     assert (from_gguf.size, from_hub.size) == (ollama[1].stat().st_size, 2 * 134_515_008)
+
+
+def test_a_lapse_in_logprobs_is_not_for_ever(tmp_path, stub, monkeypatch):
+    monkeypatch.setattr("adjudge.models.upstreams.chat.STATED_FOR_SECONDS", 0)
+    up = stub(lambda _: completion(text='{"billing": 1, "sales": 0}'))
+    with project(tmp_path, up.url) as judge:
+        assert choose(judge, ["billing", "sales"])[1].numbers == "stated"
+        up.reply = chat(WORTH.get)
+        assert choose(judge, ["billing", "sales"])[1].numbers == "measured"

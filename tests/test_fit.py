@@ -70,10 +70,16 @@ def test_a_folder_counts_all_its_shards_and_unpacks_quantised_ones(tmp_path):
 
 
 def test_a_split_gguf_counts_all_its_parts(tmp_path):
-    header = b"GGUF" + struct.pack("<IQQQ1sIQQIQ", 3, 1, 0, 1, b"w", 2, 30, 40, 0, 0)
+    header = b"GGUF" + struct.pack("<IQQQ1sIQQIQ", 3, 1, 0, 1, b"w", 2, 30, 40, 0, 0) + bytes(200)
     for name in ("m-00001-of-00002", "m-00002-of-00002", "other"):
         (tmp_path / f"{name}.gguf").write_bytes(header)
     assert weigh(str(tmp_path / "m-00002-of-00002.gguf")) == Weights(2400, 2 * len(header), None)
+    (tmp_path / "other.gguf").write_bytes(header[:-150])
+    with pytest.raises(InvalidInput, match="shorter than its header"):
+        weigh(str(tmp_path / "other.gguf"))
+    (tmp_path / "m-00001-of-00002.gguf").unlink()
+    with pytest.raises(InvalidInput, match="Only 1 of the model's 2 files"):
+        weigh(str(tmp_path / "m-00002-of-00002.gguf"))
 
 
 @given(st.binary(max_size=60))

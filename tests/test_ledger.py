@@ -18,12 +18,6 @@ UNSURE = [0.6, 0.3, 0.1]
 LEGAL = {"legal": Noul(instructions="Is it legal?")}
 
 
-@pytest.fixture
-def sql(judge, tmp_path):
-    with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db", isolation_level=None)) as opened:
-        yield opened
-
-
 def stored_bytes(folder):
     return b"".join(file.read_bytes() for file in (folder / ".adjudge").glob("ledger.db*"))
 

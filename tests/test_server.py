@@ -3,12 +3,14 @@ import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from conftest import ADMIN, ADMIN_KEY, ROOT, adjudge, copy_example, need_program, serving
 
 import adjudge as package
 from adjudge import Adjudge, AsyncAdjudge, Case, Choice, InvalidInput, NotFound, Unauthorized
+from adjudge.ledger.store import Ledger
 from adjudge.models.engine.runtime import PORTABLE, best_runtime
 from adjudge.project import Project
 from adjudge.server.access import Access
@@ -16,17 +18,6 @@ from adjudge.server.access import Access
 ROUTES = ["ROUTE_BILLING", "ROUTE_TECH", "ROUTE_SALES"]
 RESULTS = ["PASS", "FAIL", "NEEDS_REVIEW"]
 TICKET = {"decision": "ticket", "input": "I was billed twice"}
-ADMIN_ROUTES = [
-    ("GET", "/"),
-    ("GET", "/verdicts"),
-    ("GET", "/verdicts/1"),
-    ("POST", "/verdicts/1/labels"),
-    ("POST", "/verdicts/1/readback"),
-    ("GET", "/decisions/ticket"),
-    *(("POST", f"/decisions/none/{action}") for action in ("labels", "audits", "learn")),
-    ("GET", "/questions"),
-    ("POST", "/questions/adopt"),
-]
 
 
 def test_the_readmes_first_request_runs_on_the_tuned_engine_and_is_recorded(server):
@@ -75,25 +66,20 @@ def test_a_bad_case_names_its_cause(body, status, cause, server):
     assert (response.status_code, cause in response.text) == (status, True)
 
 
-@pytest.mark.parametrize(("method", "path"), ADMIN_ROUTES)
-def test_admin_routes_need_the_admin_key_even_on_loopback(method, path, server):
-    for headers in ({}, {"Authorization": "Bearer wrong"}):
-        assert server.request(method, path, headers=headers).status_code == 401
-    assert server.request(method, path, headers=ADMIN).status_code in (200, 404, 422)
-
-
 @pytest.mark.parametrize(
     "headers",
     [{"Origin": "https://site.example"}, {"Host": "site.example"}, {"X-Forwarded-For": "::1"}],
 )
 def test_web_pages_and_proxies_do_not_count_as_loopback(headers, server):
     assert server.post("/decide", json=TICKET, headers=headers).status_code == 401
-    assert server.post("/decide", json=TICKET, headers=headers | ADMIN).status_code == 200
+    with_key = server.post("/decide", json=TICKET, headers=headers | ADMIN).status_code
+    assert with_key == (200 if "X-Forwarded-For" in headers else 403)
 
 
 def test_off_loopback_a_caller_key_is_made(tmp_path):
-    assert Access.for_server(Project(tmp_path), "127.0.0.1").api_key is None
-    key = Access.for_server(Project(tmp_path), "0.0.0.0").api_key
+    with closing(Ledger(tmp_path / "ledger.db")) as ledger:
+        assert Access(Project(tmp_path), "127.0.0.1", ledger).api_key is None
+        key = Access(Project(tmp_path), "0.0.0.0", ledger).api_key
     assert (tmp_path / ".adjudge/api.key").read_text() == f"{key}\n"
 
 
@@ -103,7 +89,7 @@ def test_keys_overload_and_a_kill(tmp_path):
     caller = {"Authorization": "Bearer secret"}
     with serving(tmp_path, ADJUDGE_API_KEY="secret", ADJUDGE_ADMIN_KEY="") as server:
         link = [server.process.stdout.readline() for _ in range(2)][1].split()[-1]
-        assert server.get(link).status_code == 200
+        assert server.get(link, follow_redirects=True).status_code == 200
         assert server.get("/healthz").status_code == 200
         assert server.post("/decide", json=TICKET).status_code == 401
         assert server.get("/verdicts", headers=caller).status_code == 403

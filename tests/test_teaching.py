@@ -183,6 +183,9 @@ def test_a_certificate_for_a_ladder_lapses_with_its_upstreams_version(tmp_path, 
         reserved = judge.add_labels("d", rows, random_sample=True).reserved
         assert judge.learn("d").certified
         assert len(up.posts) == reserved
+        more = [LabelledCase(input=m, expected={"team": team}) for m, team in TICKETS[500:510]]
+        reserved += judge.add_labels("d", more, random_sample=True).reserved
+        assert (judge.learn("d").certified, len(up.posts)) == (True, reserved)  # none paid twice
         assert judge.decide("d", MESSAGES[600]).certified
 
         up.reply = lambda _: (500, {}, {})  # `local` is sure, but was never tested in its place
@@ -191,3 +194,37 @@ def test_a_certificate_for_a_ladder_lapses_with_its_upstreams_version(tmp_path, 
         assert not judge.decide("d", MESSAGES[602]).accepted
         assert not judge.status("d").certified
         assert judge.learn("d").certificate.upstreams == {"jev": ["jev-1.16.0"]}
+
+
+def test_checks_that_the_teacher_refuses_count_against_agreement(taught):
+    judge, up = taught
+    up.reply = lambda body: (400, {}, {}) if TRUTH[body["state"]] == "rent" else teacher()(body)
+    decide(judge, MESSAGES[700:900])
+    assert "disagreed with the teacher" in judge.status("d").withdrawal
+
+
+def test_agreement_is_with_the_outcome_that_the_teachers_probabilities_gave(tmp_path, stub):
+    def unsure_of_rent(body):
+        return jev(
+            lambda state, _: TRUTH[state], sure=0.6 if TRUTH[body["state"]] == "rent" else 0.98
+        )(body)
+
+    rule = 'rules: [{when: "answers.team.probabilities.rent > 0.9", then: refund}]'
+    with opened(tmp_path, stub(unsure_of_rent), TAUGHT + rule) as judge:
+        decide(judge, MESSAGES[:700])
+        judge.learn("d")
+        assert "refund" not in {each.outcome for each in decide(judge, MESSAGES[700:800])}
+
+
+def test_nothing_is_vouched_for_where_another_model_could_take_the_checks(taught, tmp_path, script):
+    judge, up = taught
+    judge.ask(MESSAGES[0], QUESTION)
+    adopts = judge.recurring_questions()[0].fingerprint
+    script["which"] = [0.97, 0.01, 0.01, 0.01]
+    write_decision(tmp_path, f"{TAUGHT}teacher: jev\nadopts: '{adopts}'", "d")
+    model = {"kind": "systemone", "url": up.url}
+    write_settings(tmp_path, models={"jev": model}, default_models=["learned", "local", "jev"])
+    with Adjudge(tmp_path) as reopened:
+        assert {reopened.ask(each, QUESTION).model for each in MESSAGES[:20]} == {"local"}
+        report = reopened.status("d").teaching
+    assert (report.model_labelled, report.calls_saved) == (700, 0)

@@ -12,7 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from upstreams import DROP, free_port, jev
 
-from adjudge import Adjudge, Case, Choice, ConfigError, ModelError, Overloaded, TooManyTokens
+from adjudge import (
+    Adjudge,
+    Case,
+    Choice,
+    ConfigError,
+    ModelError,
+    NoCredit,
+    Overloaded,
+    TooManyTokens,
+    UnknownModel,
+)
 from adjudge.models.upstreams import guards
 from adjudge.models.upstreams.checks import distribution
 from adjudge.models.upstreams.failures import Failure
@@ -159,7 +169,7 @@ def test_keys_and_echoed_states_stay_out_of_the_log_and_events(tmp_path, stub, m
         monkeypatch.setenv("JEV_KEY", f"{KEY}\n")
         verdict = judge.decide("ticket", "Private")
         assert "Private" not in judge.receipt(verdict.id).model_dump_json(exclude={"state"})
-        with pytest.raises(ModelError, match=r"\[key\] for Mine"):
+        with pytest.raises(ConfigError, match=r"\[key\] for Mine"):
             judge.ask("Mine", TEAM, model="up")
         up.reply = jev(version=KEY)
         judge.decide("ticket", "Three")
@@ -309,3 +319,23 @@ def test_the_allowance_is_only_for_printed_rounding():
     for odd, rounded in [({"0": 0.9}, False), ({"0": 0.9001}, True), ({"0": 1, "1": 0.1}, True)]:
         with pytest.raises(Failure, match="sum to"):
             distribution(zeros | odd, names, rounded=rounded)
+
+
+def test_calls_that_time_out_count_against_the_budget(tmp_path, stub):
+    up = stub(lambda _: time.sleep(1))
+    with project(tmp_path, up.url, price={"input": 1000}, daily_budget=0.3, timeout=0.2) as judge:
+        reasons = [judge.decide("ticket", f"Case {n}").reason for n in range(4)]
+    assert (len(up.posts), "is spent" in reasons[-1]) == (2, True)
+
+
+def test_a_callers_unknown_version_or_missing_credit_is_not_worth_retrying(tmp_path, stub):
+    up = stub(lambda body: (404, {}, {}) if body["model"] == "jev-0" else (402, {}, {}))
+    write_settings(
+        tmp_path, models={"up": {"kind": "systemone", "url": up.url}}, default_models="up"
+    )
+    with Adjudge(tmp_path) as judge:
+        for _ in range(6):
+            with pytest.raises(UnknownModel):
+                judge.ask("Hi", TEAM, model="jev-0")
+        with pytest.raises(NoCredit):
+            judge.ask("Hi", TEAM)

@@ -38,7 +38,8 @@ class Stub:
                 self.send((gets or {}).get(self.path, (404, {}, {})))
 
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                stub.raw = raw = self.rfile.read(int(self.headers["Content-Length"]))
+                body = json.loads(raw)
                 stub.path = self.path
                 stub.posts.append(body)
                 stub.headers.append(self.headers)

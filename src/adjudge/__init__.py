@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "errors": """AdjudgeError ConfigError Forbidden InvalidInput LedgerError ModelError NotFound
-        Overloaded TooLarge TooManyTokens Unauthorized Unavailable UnknownModel""",
+    "errors": """AdjudgeError ConfigError Forbidden InvalidInput LedgerError ModelError NoCredit
+        NotFound Overloaded TooLarge TooManyTokens Unauthorized Unavailable UnknownModel""",
     "questions": "Answer Choice ChoiceAnswer Noul NoulAnswer Question Score ScoreAnswer",
     "records": "Answers Case Event LabelledCase Receipt Verdict",
     "reports": "Certificate DecisionStatus Draw ImportReport RecurringQuestion",

@@ -78,6 +78,11 @@ def parse_json(data: bytes | str) -> Any:
         raise InvalidInput(f"Invalid JSON: {cause}", [problem]) from None
 
 
+def as_typed(text: str) -> Any:
+    """A broken object is refused: read as text, it would slip past the rules on its fields."""
+    return parse_json(text) if re.match(r"""\s*\{\s*["'}]""", text) else text
+
+
 def _marks(raw: bytes) -> int:
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 

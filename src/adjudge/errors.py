@@ -11,6 +11,7 @@ AdjudgeError
 ├── ConfigError         adjudge.yaml or a decision file
 ├── Unauthorized
 ├── Forbidden
+├── NoCredit            with an upstream
 ├── Overloaded          try again after `retry_after` seconds
 └── Unavailable
     ├── ModelError      a model could not be fetched, loaded or run
@@ -25,6 +26,7 @@ from typing import Any, ClassVar
 class AdjudgeError(Exception):
     status: ClassVar[int] = 500
     error_type: ClassVar[str] = "api_error"
+    for_log: str | None = None  # where the message may quote a state
 
 
 class InvalidInput(AdjudgeError, ValueError):
@@ -79,6 +81,11 @@ class Unauthorized(AdjudgeError):
 class Forbidden(AdjudgeError):
     status = 403
     error_type = "permission_error"
+
+
+class NoCredit(AdjudgeError):
+    status = 402
+    error_type = "billing_error"
 
 
 class Overloaded(AdjudgeError):

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from secrets import token_urlsafe
 from typing import Self
 
 from filelock import FileLock
 from pydantic import Field, model_validator
 
 from adjudge import yamlfile
-from adjudge.content import suggest
+from adjudge.content import digest, suggest
 from adjudge.decisions.spec import Decision, Lineup
 from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
-from adjudge.models.settings import LEARNED, LOCAL, ModelSettings, UpstreamSettings
+from adjudge.ledger.keys import new_secret
+from adjudge.models.settings import LEARNED, LOCAL, ModelSettings, UpstreamSettings, Url, Variable
 from adjudge.records import SYSTEM_ONE, Name, Names, Strict, is_reserved
 
 _SUFFIXES = (".yaml", ".yml")
@@ -26,12 +26,27 @@ class GateSettings(Strict):
     protected_paths: Names = Field(default_factory=list)
 
 
+class Webhook(Strict):
+    url: Url
+    secret_env: Variable
+    decisions: Names | None = None
+
+    @property
+    def id(self) -> str:
+        """Stands for the URL in the ledger and the log, as a URL can hold a secret."""
+        return digest(self.url)
+
+
 class Settings(Strict):
     """`adjudge.yaml`."""
 
     models: dict[Name, ModelSettings] = Field(default_factory=dict)
     default_models: Names = Field([LEARNED, LOCAL], min_length=1)
     record: bool = True
+    redact: Names = Field(default_factory=list)
+    retention_days: float | None = Field(None, gt=0, le=36_500)
+    webhooks: list[Webhook] = Field(default_factory=list)
+    hosts: Names = Field(default_factory=list)
     max_pending: int = Field(256, ge=1, le=10_000)
     gate: GateSettings = GateSettings()
 
@@ -85,7 +100,9 @@ class Project:
         if name == SYSTEM_ONE:
             raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
         stamp = _stamp(found)
-        decision = yamlfile.load(found, Decision, lineup=self.settings.lineup)
+        decision = yamlfile.load(
+            found, Decision, lineup=self.settings.lineup, redact=self.settings.redact
+        )
         self._loaded[name] = found, stamp, decision
         return decision
 
@@ -154,7 +171,7 @@ class Project:
         with FileLock(self.private / "keys.lock"):
             if file.exists() and (key := file.read_text().strip()):
                 return key, False
-            key = f"adj_{token_urlsafe(32)}"
+            key = new_secret()
             file.touch(mode=0o600)
             file.write_text(key + "\n")
         return key, True

@@ -1,6 +1,7 @@
 """What callers send and get back. These are the same in Python, over HTTP and in commands."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -25,6 +26,7 @@ SYSTEM_ONE = "systemone"  # the ledger's name for questions asked without a deci
 ANSWERED = "answered"  # and their outcome
 ADOPTED = "answer"  # the key of such a label, whatever id its question had
 AUDIT_PREFIX = "audit-"  # so that a spreadsheet never takes an id for a number
+BLIND = "Drawn at random for audit. The model's answer is hidden until you have given yours."
 MAX_QUESTIONS = 2000
 
 Name = Annotated[Text, Field(min_length=1, max_length=512)]
@@ -146,10 +148,18 @@ class ReadbackRequest(Strict):
         return self
 
 
+class WaitRequest(Strict):
+    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for a person's review")
+
+
 class VerdictFilter(Strict):
     decision: Name | None = None
     case_id: CaseId | None = None
     outcome: Name | None = None
+    model: Name | None = None
+    since: datetime | None = Field(None, description="A date or a time; UTC unless it says")
+    until: datetime | None = Field(None, description="Up to, and not including")
+    search: Name | None = Field(None, description="An id, a case id, or text in the state")
     queued: bool | None = None
     overridden: bool | None = None
     before: Name | None = Field(None, description="A verdict's id: list those older than it")
@@ -177,9 +187,29 @@ class Verdict(BaseModel):
     queued: bool
     ts: str
 
+    @property
+    def is_waiting(self) -> bool:
+        """For a person to give its outcome."""
+        return self.queued and is_reserved(self.outcome)
+
+    @property
+    def is_open_audit(self) -> bool:
+        return self.audit and self.queued and not self.labelled
+
+    def blinded(self) -> Self:
+        """As a reviewer sees it: an open audit shows nothing of the model's answer."""
+        if not self.is_open_audit:
+            return self
+        hidden: dict[str, Any] = {"outcome": NEEDS_REVIEW, "accepted": False, "certified": False}
+        hidden |= {"chosen": None, "scores": {}, "answers": {}, "model": "", "reason": BLIND}
+        if isinstance(self, Receipt):
+            hidden |= {"rule": None, "attempts": [], "history": []}
+        return self.model_copy(update=hidden)
+
 
 class VerdictPage(BaseModel):
     verdicts: list[Verdict]
+    before: str | None = None  # for the next page, if there may be more
 
 
 class Attempt(BaseModel):
@@ -195,6 +225,11 @@ class Attempt(BaseModel):
     numbers: str = "measured"  # or "stated", where the model merely wrote them down
     format: str = "computed"  # how the answers were held to their options
     detail: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def was_refused(self) -> bool:
+        """For what the case holds, unlike an outage."""
+        return bool(self.detail.get("refused"))
 
 
 class Judgement(BaseModel):
@@ -228,12 +263,14 @@ class Ruling(BaseModel):
     version: str = ""  # of the decision that the answers were given under
     settled: bool  # false while the outcome still needs a person
     overridden: bool
-    note: str | None
+    note: str | None = None
 
 
 class Event(BaseModel):
+    id: str
     kind: str
     ts: str
+    author: str | None = None
     data: dict[str, Any]
 
 
@@ -251,3 +288,9 @@ class Receipt(Verdict):
     labels: dict[str, str]
     superseded_by: str | None
     history: list[Event]
+
+    @property
+    def said(self) -> list[Event]:
+        """The labels that have not been retracted, oldest first."""
+        gone = {id for e in self.history if e.kind == "retracted" for id in e.data["events"]}
+        return [each for each in self.history if each.kind == "label" and each.id not in gone]

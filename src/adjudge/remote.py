@@ -1,5 +1,6 @@
 """The same operations as `embedded.py`, carried out by a server."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -42,6 +43,7 @@ class Remote:
         self._client = httpx.Client(base_url=url, timeout=timeout)
         self._caller_key = api_key or admin_key
         self._admin_key = admin_key
+        self._longest_wait = min(30, timeout / 2)
 
     def close(self) -> None:
         self._client.close()
@@ -80,19 +82,31 @@ class Remote:
         return [results[index] for index in range(len(cases))]
 
     def label(self, verdict_id: str, request: LabelRequest) -> Receipt:
-        path = f"/verdicts/{quote(verdict_id, safe='')}/labels"
+        path = f"{_verdict(verdict_id)}/labels"
         return self._call(Receipt, self._admin_key, path, request)
 
     def readback(self, verdict_id: str, request: ReadbackRequest) -> Receipt:
-        path = f"/verdicts/{quote(verdict_id, safe='')}/readback"
+        path = f"{_verdict(verdict_id)}/readback"
         return self._call(Receipt, self._admin_key, path, request)
 
     def receipt(self, verdict_id: str) -> Receipt:
-        return self._call(Receipt, self._admin_key, f"/verdicts/{quote(verdict_id, safe='')}")
+        return self._call(Receipt, self._admin_key, _verdict(verdict_id))
 
-    def verdicts(self, wanted: VerdictFilter) -> list[Verdict]:
-        query = wanted.model_dump(exclude_none=True)
-        return self._call(VerdictPage, self._admin_key, "/verdicts", query=query).verdicts
+    def page(self, wanted: VerdictFilter) -> VerdictPage:
+        query = wanted.model_dump(mode="json", exclude_none=True)
+        return self._call(VerdictPage, self._admin_key, "/verdicts", query=query)
+
+    def retract(self, verdict_id: str) -> Receipt:
+        return self._call(Receipt, self._admin_key, f"{_verdict(verdict_id)}/retract", Strict())
+
+    def current(self, verdict_id: str, wait: float = 0) -> Verdict:
+        deadline = time.monotonic() + wait
+        while True:
+            query = {"wait": max(0, min(self._longest_wait, deadline - time.monotonic()))}
+            path = f"{_verdict(verdict_id)}/outcome"
+            verdict = self._call(Verdict, self._caller_key, path, query=query)
+            if not verdict.is_waiting or time.monotonic() >= deadline:
+                return verdict
 
     def status(self, name: str) -> DecisionStatus:
         return self._call(DecisionStatus, self._admin_key, _decision(name))
@@ -141,6 +155,10 @@ class Remote:
                 f"{response.url} answered {response.status_code}, and not as Adjudge does."
             )
         raise failure
+
+
+def _verdict(verdict_id: str) -> str:
+    return f"/verdicts/{quote(verdict_id, safe='')}"
 
 
 def _decision(name: str) -> str:

@@ -58,6 +58,29 @@ class HeadReport(BaseModel):
     kept_earlier: bool = False  # the latest refit measured worse
 
 
+class Band(BaseModel):
+    """The cases whose probability fell in one tenth of the scale."""
+
+    cases: int
+    probability: float
+    right: float
+
+
+class Confusion(BaseModel):
+    truth: str
+    chosen: str
+    cases: int
+
+
+class Quality(BaseModel):
+    cases: int
+    accuracy: float
+    trade_off: dict[str, float]  # bound -> the share that could be accepted, estimated
+    calibration: list[Band]
+    calibration_error: float
+    confusions: list[Confusion]
+
+
 class LastAttempt(BaseModel):
     version: str
     basis: str
@@ -73,6 +96,7 @@ class Progress(BaseModel):
     model: str | None = None  # the artefact that `learned` serves
     heads: dict[str, HeadReport] = {}
     trade_off: dict[str, float] = {}
+    quality: Quality | None = None  # on the training labels, each held out
     fitted_basis: str = ""
     fitted_through: str = ""
     training: int = 0
@@ -149,3 +173,20 @@ class RecurringQuestion(BaseModel):
 
 class RecurringQuestions(BaseModel):
     questions: list[RecurringQuestion]
+
+
+class Verification(BaseModel):
+    ok: bool = False
+    sealed: int = 0  # events that passed
+    unsealed: int
+    head: str
+    event: str | None = None  # the first at fault
+    problem: str | None = None
+
+
+class Erasure(BaseModel):
+    erased: list[str]
+    models_replaced: list[str]  # by decision
+    certificates_lost: list[str]
+    complete: bool  # false if the ledger's own files may still hold a trace
+    not_reached: list[str]

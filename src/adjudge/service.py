@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -126,6 +127,14 @@ class Adjudge:
         body = {"answers": answers or {}, "outcome": outcome, "note": note}
         return self._backend.label(_checked(verdict_id), validate(LabelRequest, body))
 
+    def retract(self, verdict_id: str) -> Receipt:
+        """Take back a verdict's latest label. Both stay in its history."""
+        return self._backend.retract(_checked(verdict_id))
+
+    def wait(self, verdict_id: str, timeout: float = 60) -> Verdict:
+        """The case's verdict once a person has reviewed it, or as it stands after `timeout`."""
+        return self._backend.current(_checked(verdict_id), timeout)
+
     def readback(
         self,
         verdict_id: str,
@@ -148,6 +157,10 @@ class Adjudge:
         *,
         case_id: str | None = None,
         outcome: str | None = None,
+        model: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        search: str | None = None,
         queued: bool | None = None,
         overridden: bool | None = None,
         before: str | None = None,
@@ -155,8 +168,14 @@ class Adjudge:
     ) -> list[Verdict]:
         """Current verdicts, newest first. Pass the last one's id as `before` for the next page."""
         wanted = {"decision": decision, "case_id": case_id, "outcome": outcome, "queued": queued}
-        page = {"overridden": overridden, "before": before, "limit": limit}
-        return self._backend.verdicts(validate(VerdictFilter, wanted | page))
+        more = {"model": model, "since": since, "until": until, "search": search}
+        found: list[Verdict] = []
+        while True:
+            rest = {"overridden": overridden, "before": before, "limit": limit - len(found)}
+            page = self._backend.page(validate(VerdictFilter, wanted | more | rest))
+            found += page.verdicts
+            if len(found) == limit or not (before := page.before):
+                return found
 
     def status(self, decision: str) -> DecisionStatus:
         """A decision's definition, and how its verdicts stand."""
@@ -242,6 +261,8 @@ class AsyncAdjudge:
     decide = _awaitable(Adjudge.decide)
     decide_many = _awaitable(Adjudge.decide_many)
     label = _awaitable(Adjudge.label)
+    retract = _awaitable(Adjudge.retract)
+    wait = _awaitable(Adjudge.wait)
     readback = _awaitable(Adjudge.readback)
     receipt = _awaitable(Adjudge.receipt)
     verdicts = _awaitable(Adjudge.verdicts)

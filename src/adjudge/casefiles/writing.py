@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from adjudge.errors import InvalidInput
 
 Write = Callable[[dict[str, Any]], None]
+ROWS_PER_GROUP = 5000
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
@@ -45,6 +47,39 @@ def writer(path: Path, columns: Sequence[str]) -> Iterator[Write]:
     finally:
         if not in_place:
             target.unlink(missing_ok=True)
+
+
+def write_all(path: Path, records: Iterable[dict[str, Any]], columns: Mapping[str, type]) -> None:
+    """In constant memory. `columns` says which are text, and which true or false."""
+    if path.suffix.lower() != ".parquet":
+        with writer(path, list(columns)) as write:
+            for record in records:
+                write(record)
+        return
+    import polars as pl
+    from polars.io.plugins import register_io_source
+
+    rows = ([_as_text(record[name]) for name in columns] for record in records)
+    schema = pl.Schema(columns)
+
+    def frames(*_: object) -> Iterator[pl.DataFrame]:
+        while some := list(islice(rows, ROWS_PER_GROUP)):
+            yield pl.DataFrame(some, schema, orient="row")
+
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        register_io_source(frames, schema=schema).sink_parquet(
+            partial, row_group_size=ROWS_PER_GROUP
+        )
+        partial.replace(path)
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _as_text(value: Any) -> Any:
+    return to_json(value).decode() if isinstance(value, dict | list) else value
 
 
 def _cell(value: Any) -> Any:

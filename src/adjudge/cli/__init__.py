@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adjudge import __version__
-from adjudge.cli import deciding, doctor, fit, learning, ledger, project
+from adjudge.cli import deciding, doctor, fit, keys, learning, ledger, project
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
 
@@ -23,6 +23,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
+app.add_typer(keys.app, name="keys")
 
 
 def _show_version(wanted: bool) -> None:

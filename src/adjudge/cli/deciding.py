@@ -1,6 +1,5 @@
 """`ask` and `decide`."""
 
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -91,9 +90,8 @@ def _split(names: str) -> list[str]:
 
 
 def _state(text: str) -> Any:
-    from adjudge.content import parse_json
+    from adjudge.content import as_typed
 
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()
-    # A broken object is refused: read as text, it would slip past the rules on its fields.
-    return parse_json(text) if re.match(r"""\s*\{\s*["'}]""", text) else text
+    return as_typed(text)

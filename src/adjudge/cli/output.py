@@ -4,10 +4,14 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from adjudge.embedded import Embedded
 
 Dir = Annotated[
     Path | None,
@@ -28,10 +32,10 @@ def say(text: str, *, aside: bool = False) -> None:
     print(shown, file=sys.stderr if aside else sys.stdout, flush=True)
 
 
-def say_json(value: Any) -> None:
+def say_json(value: Any, indent: int | None = 2) -> None:
     from pydantic_core import to_json
 
-    sys.stdout.buffer.write(to_json(value, indent=2) + b"\n")
+    sys.stdout.buffer.write(to_json(value, indent=indent) + b"\n")
 
 
 def say_table(rows: Iterable[Sequence[Any]]) -> None:
@@ -51,3 +55,11 @@ def say_bars(probabilities: Mapping[str, float], most: int = 10) -> None:
 def dir_flag(folder: Path | None) -> str:
     """For a command that is printed for the user to run next."""
     return f" --dir {shlex.quote(str(folder))}" if folder else ""
+
+
+def opened(folder: Path | None) -> "closing[Embedded]":
+    """For what only the project's own machine may do, and `Adjudge` so does not offer."""
+    from adjudge.embedded import Embedded
+    from adjudge.project import Project
+
+    return closing(Embedded(Project(folder)))

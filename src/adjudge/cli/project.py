@@ -130,6 +130,7 @@ def _create(path: Path, text: str) -> bool:
 def serve(
     host: Annotated[str, typer.Option(help="Off loopback, every call needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8700,
+    log_requests: Annotated[bool, typer.Option("--log-requests", help="Log each one.")] = False,
     folder: Dir = None,
 ) -> None:
     """Serve the project over HTTP."""
@@ -138,4 +139,4 @@ def serve(
     project = Project(folder)
     from adjudge.server.serve import serve
 
-    serve(project, host, port, say)
+    serve(project, host, port, say, log_requests=log_requests)

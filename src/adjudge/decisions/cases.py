@@ -7,6 +7,7 @@ from typing import Any
 from adjudge.content import is_blank, lookup, validate
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
+from adjudge.ledger.masking import REDACTED, redact
 from adjudge.questions import Choice, Question
 
 
@@ -17,6 +18,7 @@ class Prepared:
     visible: Any  # what models read
     questions: Mapping[str, Question]
     missing: list[str]
+    is_stored: bool = False  # read back from the ledger, so without its redacted fields
 
 
 def as_state(decision: Decision, given: Any) -> Any:
@@ -29,21 +31,23 @@ def as_state(decision: Decision, given: Any) -> Any:
     return given
 
 
-def prepare(decision: Decision, given: Any, facts: Mapping[str, Any]) -> Prepared:
+def prepare(
+    decision: Decision, given: Any, facts: Mapping[str, Any], *, is_stored: bool = False
+) -> Prepared:
     state = as_state(decision, given)
     missing = [path for path in decision.requires if _is_empty(lookup(state, path))]
     questions: dict[str, Question] = dict(decision.questions)
     for name, path in decision.options_from.items():
-        if options := lookup(facts, path) or lookup(state, path):
+        if (options := lookup(facts, path) or lookup(state, path)) and options != REDACTED:
             questions[name] = _with_options(questions[name], path, options)
         else:
             missing.append(path)
             del questions[name]
-    visible = _visible(decision, state, facts)
+    visible = redact(_visible(decision, state, facts), decision.hidden_from_models)
     values = visible.values() if isinstance(visible, dict) else [visible]
     if not missing and all(map(_is_empty, values)):
         missing = decision.state or ["input"]
-    return Prepared(state, facts, visible, questions, missing)
+    return Prepared(state, facts, visible, questions, missing, is_stored)
 
 
 def _is_empty(value: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adjudge.content import digest
-from adjudge.decisions.cover import GROWTH_TO_RETRY, evidence_needed
+from adjudge.decisions.cover import GROWTH_TO_RETRY, evidence_needed, risk_at
 from adjudge.decisions.evidence import UNANSWERED, Labelled, Split
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
@@ -13,12 +13,12 @@ from adjudge.decisions.teaching import plenty
 from adjudge.errors import InvalidInput
 from adjudge.learning import certificates
 from adjudge.learning.certificates import NEVER, Bounds, Trial
-from adjudge.learning.risk import risk_of_attempt
 from adjudge.ledger.events import new_id, now
 from adjudge.reports import Certificate, LastAttempt, Progress
 
 # Each attempt spends some of the 5% risk, so unasked ones wait for more evidence.
 GROWTH_TO_RETRY_UNASKED = 1.5
+GROWTH_ONCE_CHECKS_ARE_RARE = 1.2
 BATCH = 256
 
 
@@ -27,11 +27,11 @@ def run_trial(pipeline: Pipeline, cases: Sequence[Labelled]) -> Trial:
     judge = pipeline.judge_unaided if pipeline.decision.accept.max_disagreement else pipeline.judge
     for start in range(0, len(cases), BATCH):
         for judged in judge([each.case for each in cases[start : start + BATCH]]):
-            if isinstance(judged, InvalidInput) or judged.sureness is None:
+            if isinstance(judged, InvalidInput):
                 sureness.append(NEVER)
                 chosen.append("")
             else:
-                sureness.append(judged.sureness)
+                sureness.append(NEVER if judged.sureness is None else judged.sureness)
                 chosen.append(judged.chosen or "")
     truth = [each.truth or UNANSWERED for each in cases]
     first = {each.key: each.id for each in reversed(cases)}
@@ -59,8 +59,10 @@ def is_due(decision: Decision, progress: Progress, attempt: LastAttempt, *, aske
     last = progress.last_attempt
     if last is None or last.basis != attempt.basis:
         return True
-    if decision.accept.max_disagreement and last.evidence < plenty(decision) <= attempt.evidence:
-        return True  # checks become rare from here, so the next growth is far off
+    if decision.accept.max_disagreement and attempt.evidence >= plenty(decision):
+        if last.evidence < plenty(decision):
+            return True
+        growth = GROWTH_ONCE_CHECKS_ARE_RARE
     renewed = attempt.evidence <= last.evidence and attempt.evidence_digest != last.evidence_digest
     return (
         (asked and renewed)
@@ -81,13 +83,14 @@ def is_refuted(serving: Pipeline, held: Certificate, data: Split, checked_throug
 
 
 def _bounds(decision: Decision) -> Bounds:
-    assert decision.accept.bound
-    return Bounds(decision.accept.bound, decision.accept.max_miss)
+    accept = decision.accept
+    assert accept.bound
+    return Bounds(accept.bound, accept.max_miss, same_labeller=bool(accept.max_disagreement))
 
 
 def is_promising(decision: Decision, rehearsal: Trial, size: int, number: int) -> bool:
     """Going by the training cases alone. Where labels are free, a long shot wastes risk."""
-    return certificates.chance(rehearsal, size, _bounds(decision), risk_of_attempt(number)) >= 0.8
+    return certificates.chance(rehearsal, size, _bounds(decision), risk_at(decision, number)) >= 0.8
 
 
 def certify(
@@ -95,7 +98,7 @@ def certify(
 ) -> Certificate | str:
     """A certificate, or the objection to one."""
     accept = candidate.decision.accept
-    bounds, risk = _bounds(candidate.decision), risk_of_attempt(number)
+    bounds, risk = _bounds(candidate.decision), risk_at(candidate.decision, number)
     planned = certificates.plan(rehearsal, len(evidence), bounds, risk)
     result = certificates.certify(run_trial(candidate, evidence), planned, bounds, risk)
     return result.objection or Certificate(

@@ -25,13 +25,17 @@ class Cover:
     audits_needed: int = 0
 
 
+def risk_at(decision: Decision, attempt: int) -> float:
+    return risk_of_attempt(attempt, taught=bool(decision.accept.max_disagreement))
+
+
 def evidence_needed(decision: Decision, progress: Progress) -> int:
     """The fewest reserved cases with which the next attempt could pass."""
     accept = decision.accept
     if not accept.bound:
         return 0
     strictest = min([accept.bound, *accept.max_miss.values()])
-    return cases_needed(strictest, risk_of_attempt(progress.attempts + 1))
+    return cases_needed(strictest, risk_at(decision, progress.attempts + 1))
 
 
 def is_for(certificate: Certificate | None, decision: Decision, models: Mapping[str, str]) -> bool:

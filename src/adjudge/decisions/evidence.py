@@ -63,8 +63,10 @@ def split(
     lesson_plan: str = "",
 ) -> Split:
     """`since` is the last withdrawal, and `needed` the distinct cases that an attempt takes."""
+    if any(map(decision.redacts, decision.paths_read())):
+        return Split([], [])  # what the models read was not kept
     every, training, fair = [], [], defaultdict(list)
-    taught = [each.series or "" for each in examples if each.source in (TAUGHT, CHECK)]
+    taught = [each.series for each in examples if each.series and each.source in (TAUGHT, CHECK)]
     checked = taught[-1] if taught and taught[-1].startswith(lesson_plan) else None
     for example in examples:
         try:
@@ -73,7 +75,9 @@ def split(
             continue
         every.append(labelled)
         if decision.accept.max_disagreement:
-            is_fair = example.source == CHECK and example.series == checked
+            is_fair = (
+                example.source == CHECK and example.series in (checked, None) and bool(checked)
+            )
         else:
             is_fair = example.source in (AUDIT, RESERVED) and bool(decision.accept.max_error)
         if is_fair and example.id > since and not labelled.settled_by_rule:
@@ -118,7 +122,7 @@ def in_draw_order(drawn: Sequence[Labelled], bound: float) -> Sequence[Labelled]
 
 
 def _read(decision: Decision, example: Example, old: Definitions) -> Labelled:
-    case = prepare(decision, example.state, example.facts)
+    case = prepare(decision, example.state, example.facts, is_stored=True)
     given = example.answers
     if example.decision == decision.adopts:
         given = {decision.outcome_question: given[ADOPTED]}

@@ -45,7 +45,7 @@ def carry_over(
 
 def rule_on(decision: Decision, receipt: Receipt, request: LabelRequest) -> Ruling:
     """A label adds to the earlier ones. Its outcome is the rules applied to the answers."""
-    case = prepare(decision, receipt.state, receipt.facts)
+    case = prepare(decision, receipt.state, receipt.facts, is_stored=True)
     given = read_answers(case.questions, request.answers)
     labels = {
         name: label
@@ -95,7 +95,7 @@ def _rules_for(decision: Decision, outcome: str) -> list[Rule]:
 
 def _still_stated(decision: Decision, receipt: Receipt, given: Mapping[str, str]) -> str | None:
     """An outcome that a person gave stands until they answer a question that leads to it."""
-    said = [event.data.get("stated") for event in receipt.history if event.kind == "label"]
+    said = [event.data.get("stated") for event in receipt.said]
     if not said or not said[-1]:
         return None
     rules = [rule for rule in _rules_for(decision, said[-1]) if rule.reads_answers]

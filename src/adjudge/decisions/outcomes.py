@@ -55,6 +55,8 @@ def _first_match(
     for number, rule in enumerate(decision.rules, 1):
         if rule.reads_answers != (answers is not None) or (reviewed and is_reserved(rule.then)):
             continue
+        if case.is_stored and decision.redact and any(map(decision.redacts, rule.paths_read)):
+            continue
         read = []
         if answers is not None:
             read = rule.questions_read(case.questions)

@@ -186,9 +186,10 @@ def _is_accepted(judged: Judgement | InvalidInput | None) -> bool:
 def _with_teacher(
     own: Judgement | InvalidInput | None, taught: Judgement | InvalidInput, *, is_check: bool
 ) -> Judgement | InvalidInput:
-    """The teacher's verdict stands. If it failed on a mere check, the certified one does."""
+    """The teacher's verdict stands. If it is down for a mere check, the certified one does."""
     if not isinstance(own, Judgement) or not isinstance(taught, Judgement) or own.model == RULES:
         return taught
-    standing = own if own.accepted and not taught.answers else taught
+    is_down = not taught.answers and not any(each.was_refused for each in taught.attempts)
+    standing = own if own.accepted and is_down else taught
     claim = (own.outcome if own.accepted else "") if is_check else None
     return standing.model_copy(update={"attempts": own.attempts + taught.attempts, "claim": claim})

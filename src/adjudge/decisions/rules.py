@@ -84,9 +84,11 @@ class Rule(Strict):
         return "answers" in self._compiled[2]
 
     @property
-    def fields_read(self) -> list[str]:
-        steps = re.findall(rf"\bstate({_STEP})(?![\w(])|({_STRING}) in state\b(?!\.)", self.when)
-        return ["".join(step).strip(".[]'\"") for step in steps]
+    def paths_read(self) -> list[str]:
+        paths = re.findall(rf"\bstate((?:{_STEP}(?![\w(]))+)", self.when)
+        tested = re.findall(rf"({_STRING}) in state\b(?!\.)", self.when)
+        steps = [re.findall(_STEP, path) for path in paths] + [[name] for name in tested]
+        return [".".join(step.strip(".[]'\"") for step in each) for each in steps]
 
     @property
     def text_fields(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A decision, as its owner writes it in `decisions/NAME.yaml`."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from adjudge.content import Text, digest, suggest
 from adjudge.decisions.rules import Rule
 from adjudge.errors import Misplaced
+from adjudge.ledger.masking import is_named
 from adjudge.models.settings import LEARNED
 from adjudge.questions import Choice, Noul, Question, Score
 from adjudge.records import RESERVED, Name, Names, Strict, is_reserved
@@ -76,6 +78,7 @@ class Decision(Strict):
     description: Text | None = None
     requires: Names = Field(default_factory=list)
     state: Annotated[Names, Field(min_length=1)] | None = None
+    redact: Names = Field(default_factory=list)
     questions: dict[Name, Annotated[Noul | OwnedChoice | Score, Field(discriminator="type")]] = (
         Field(min_length=1)
     )
@@ -85,8 +88,16 @@ class Decision(Strict):
     accept: Accept = Accept(max_error=0.05)
     audit_rate: float = Field(0.02, ge=0, le=1)
     teacher: Name | None = None  # an upstream whose answers train `learned`
-    check_rate: float = Field(0.05, gt=0, le=1)
+    check_rate: float = Field(0.02, gt=0, le=1)
     adopts: Name | None = None  # the fingerprint of a question asked on /v1/systemone
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_projects_redactions(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, dict) or not (shared := (info.context or {}).get("redact")):
+            return value
+        own = value.get("redact") or []
+        return value | {"redact": [*(own if isinstance(own, list) else [own]), *shared]}
 
     @model_validator(mode="after")
     def _fits_together(self, info: ValidationInfo) -> Self:
@@ -103,6 +114,13 @@ class Decision(Strict):
         for outcome in self.accept.max_miss.keys() - set(self.outcomes):
             hint = suggest(outcome, self.outcomes)
             raise Misplaced(f"{outcome!r} is not an outcome. {hint}", "accept", "max_miss", outcome)
+        needed = self.paths_read([rule for rule in self.rules if rule.reads_answers])
+        if self.accept.bound and (lost := [path for path in needed if self.redacts(path)]):
+            raise Misplaced(
+                f"{lost[0]!r} is redacted, so audits could not show what was read, and nothing "
+                "could be certified. Use it only in rules on the state, or choose another `accept`",
+                "redact",
+            )
         if lineup := (info.context or {}).get("lineup"):
             self._check_models(lineup)
         return self
@@ -162,12 +180,27 @@ class Decision(Strict):
     @cached_property
     def fields(self) -> set[str]:
         """The state's top-level fields that this decision names anywhere."""
-        wording = " ".join(question.model_dump_json() for question in self.questions.values())
-        paths = [*self.requires, *(self.state or ()), *self.options_from.values()]
-        paths += re.findall(r"`(\w+)[`.\[]", wording)
-        for rule in self.rules:
-            paths += rule.fields_read
+        paths = [*self.requires, *self.paths_read(self.rules)]
         return {re.split(r"[.\[]", path)[0] for path in paths}
+
+    def paths_read(self, rules: Sequence[Rule] = ()) -> list[str]:
+        """Those named for the models, and in these rules."""
+        wording = " ".join(question.model_dump_json() for question in self.questions.values())
+        paths = [*(self.state or ()), *self.options_from.values()]
+        if len(self.requires) == 1 and not self.state:  # bare text fills it
+            paths += self.requires
+        paths += re.findall(r"`(\w[\w.]*)[`\[]", wording)
+        return paths + [path for rule in rules for path in rule.paths_read]
+
+    def redacts(self, path: str) -> bool:
+        parts = path.split(".")
+        return any(is_named(".".join(parts[: n + 1]), self.redact) for n in range(len(parts)))
+
+    @cached_property
+    def hidden_from_models(self) -> list[str]:
+        """Models read a redacted field only where the decision names it for them."""
+        named = self.paths_read()
+        return [name for name in self.redact if not any(is_named(p, [name]) for p in named)]
 
     @cached_property
     def outcomes(self) -> list[str]:

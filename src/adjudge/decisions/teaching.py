@@ -7,8 +7,8 @@ certify agreement; the teacher's other answers train.
 from collections.abc import Mapping, Sequence
 
 from adjudge.content import digest
+from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared
-from adjudge.decisions.labels import true_outcome
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
 from adjudge.ledger.examples import Taught, Teaching, taught_to
@@ -35,9 +35,10 @@ def check_rate(pipeline: Pipeline, checks_so_far: int) -> float:
 
 
 def lesson_plan(pipeline: Pipeline) -> str:
-    """Changes when the teacher is asked something else, and its old answers prove nothing."""
+    """Changes when the teacher is asked something else, or its answers lead elsewhere."""
     decision = pipeline.decision
     asked = [each.fingerprint for each in decision.questions.values()]
+    asked += [decision.outcome_question, *(rule.model_dump_json() for rule in decision.rules)]
     return digest([asked, decision.state, pipeline.models[str(pipeline.teacher)].version()])
 
 
@@ -52,13 +53,16 @@ def lesson(
 ) -> Taught | None:
     """`answers` are by the decision's question ids, and must all be the teacher's own."""
     attempt = next((each for each in attempts if each.model == pipeline.teacher), None)
-    if attempt is None or not answers:
+    # A refused check counts against agreement, or `learned` would accept what the teacher won't.
+    if attempt is None or not (answers or (is_check and attempt.was_refused)):
         return None
     decision = pipeline.decision
     labels = {name: answer.top for name, answer in answers.items()}
-    truth = true_outcome(decision, case, labels, None)
-    teaching = Teaching(taught_to(pipeline.name), decision.version, labels, None, truth)
-    return Taught(teaching, f"{lesson_plan(pipeline)} {attempt.version}", is_check, claim)
+    # From its probabilities, which rules can read, and not from the labels.
+    truth = outcomes.from_answers(decision, case, answers).outcome
+    teaching = Teaching(taught_to(pipeline.name), decision.version, labels, truth, truth)
+    series = f"{lesson_plan(pipeline)} {attempt.version}" if answers else None
+    return Taught(teaching, series, is_check, claim)
 
 
 def teachers_answers(

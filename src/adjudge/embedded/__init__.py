@@ -1,15 +1,16 @@
 """The service inside this process. `remote.py` has the same methods."""
 
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
 from adjudge.embedded import asking, deciding, labelling, reporting
-from adjudge.embedded.upkeep import Upkeep
-from adjudge.embedded.workspace import Workspace
+from adjudge.embedded.workspace import Workspace, local_author
 from adjudge.errors import InvalidInput
+from adjudge.ledger import queries
 from adjudge.models.settings import LEARNED
 from adjudge.project import Project
 from adjudge.records import (
@@ -25,6 +26,7 @@ from adjudge.records import (
     SampleRequest,
     Verdict,
     VerdictFilter,
+    VerdictPage,
 )
 from adjudge.reports import DecisionStatus, Draw, ImportReport, RecurringQuestion
 
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 
 log = logging.getLogger("adjudge")
+
+POLL_SECONDS = 0.2
 
 
 class Embedded(Workspace):
@@ -54,6 +58,8 @@ class Embedded(Workspace):
             self.pipeline(name)
 
     def upkeep(self) -> AbstractContextManager[None]:
+        from adjudge.embedded.upkeep import Upkeep
+
         return Upkeep(self, partial(self._learn, asked=False)).running()
 
     def ask(self, request: AskRequest, *, long_context: bool = False, hops: int = 0) -> AskResponse:
@@ -73,25 +79,38 @@ class Embedded(Workspace):
     ) -> list[Verdict | InvalidInput]:
         return deciding.decide_many(self, name, cases, queue)
 
-    def label(self, verdict_id: str, request: LabelRequest) -> Receipt:
-        return labelling.label(self, verdict_id, request)
+    def label(self, verdict_id: str, request: LabelRequest, author: str = "") -> Receipt:
+        return labelling.label(self, verdict_id, request, author or local_author())
 
-    def readback(self, verdict_id: str, request: ReadbackRequest) -> Receipt:
-        return self.ledger.readback(verdict_id, request)
+    def retract(self, verdict_id: str, author: str = "", *, anyones: bool = True) -> Receipt:
+        return labelling.undo(self, verdict_id, author or local_author(), anyones=anyones)
+
+    def readback(self, verdict_id: str, request: ReadbackRequest, author: str = "") -> Receipt:
+        return labelling.readback(self, verdict_id, request, author or local_author())
+
+    def current(self, verdict_id: str, wait: float = 0) -> Verdict:
+        deadline = time.monotonic() + wait
+        while True:
+            with self.ledger.database.reading() as connection:
+                verdict = queries.current(connection, verdict_id)
+            if not verdict.is_waiting or time.monotonic() >= deadline:
+                return verdict
+            time.sleep(POLL_SECONDS)
 
     def receipt(self, verdict_id: str) -> Receipt:
+        self.ledger.expire()
         return self.ledger.receipt(verdict_id)
 
-    def verdicts(self, wanted: VerdictFilter) -> list[Verdict]:
-        return self.ledger.verdicts(wanted)
+    def page(self, wanted: VerdictFilter) -> VerdictPage:
+        return self.ledger.page(wanted)
 
     def status(self, name: str) -> DecisionStatus:
         return reporting.status(self, name)
 
-    def add_labels(self, name: str, request: ImportRequest) -> ImportReport:
+    def add_labels(self, name: str, request: ImportRequest, author: str = "") -> ImportReport:
         from adjudge.embedded import importing
 
-        return importing.add_labels(self, name, request)
+        return importing.add_labels(self, name, request, author or local_author())
 
     def sample(self, name: str, request: SampleRequest) -> Draw:
         return deciding.sample(self, name, request)

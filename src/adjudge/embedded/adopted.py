@@ -39,7 +39,9 @@ class _Adoption:
 class Vouching:
     """In front of an upstream, `learned` answers only what its decision would accept from it."""
 
-    def __init__(self, space: Workspace, adopters: Mapping[str, str], query: Query):
+    def __init__(
+        self, space: Workspace, adopters: Mapping[str, str], query: Query, ladder: list[str]
+    ):
         self._space = space
         self._adoptions: dict[str, _Adoption] = {}
         for question, name in adopters.items():
@@ -47,7 +49,12 @@ class Vouching:
             decision = pipeline.decision
             own = decision.questions[decision.outcome_question]
             is_first = all(each.pipeline.name != name for each in self._adoptions.values())
-            if is_first and own.outcomes == query.questions[question].outcomes:
+            # Checks are a fair sample only if nothing else can take them before the teacher.
+            is_fair = not decision.accept.max_disagreement or ladder[:2] == [
+                LEARNED,
+                pipeline.teacher,
+            ]
+            if is_first and is_fair and own.outcomes == query.questions[question].outcomes:
                 share = teaching.check_rate(pipeline, standing.progress.evidence)
                 is_check = deciding.draws.random() < share
                 case = prepare(decision, query.state, {})
@@ -81,15 +88,21 @@ class Vouching:
             pipeline = adoption.pipeline
             schooling.notice_new_versions(self._space, pipeline, found.attempts)
             schooling.count(self._space, pipeline, found.attempts)
-            if found.answered_by[question] == pipeline.teacher:
-                claim = None
-                if adoption.is_check and pipeline.cover.certificate:
-                    claim = adoption.vouched.outcome if adoption.vouched else ""
-                answers = {pipeline.decision.outcome_question: found.answers[question]}
-                marks = {"is_check": adoption.is_check, "claim": claim}
-                lessons.append(
-                    teaching.lesson(pipeline, adoption.case, answers, found.attempts, **marks)  # type: ignore[arg-type]
+            claim = None
+            if adoption.is_check and pipeline.cover.certificate:
+                claim = adoption.vouched.outcome if adoption.vouched else ""
+            given = found.by_model.get(pipeline.teacher or "", {}).get(question)
+            answers = {pipeline.decision.outcome_question: given} if given else {}
+            lessons.append(
+                teaching.lesson(
+                    pipeline,
+                    adoption.case,
+                    answers,
+                    found.attempts,
+                    is_check=adoption.is_check,
+                    claim=claim,
                 )
+            )
         return [each for each in lessons if each]
 
     def watch(self, lessons: Sequence[Taught]) -> None:

@@ -10,7 +10,7 @@ from adjudge.embedded.adopted import Vouching, best_effort
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput, NotFound, UnknownModel
 from adjudge.ledger import queries
-from adjudge.ledger.masking import mask
+from adjudge.ledger.masking import mask, redact
 from adjudge.ledger.recording import CaseKey, Draft
 from adjudge.models.base import Model, Query
 from adjudge.models.ladder import Climb, climb
@@ -37,22 +37,27 @@ def ask(space: Workspace, request: AskRequest, long_context: bool, hops: int) ->
     fingerprints = {name: each.fingerprint for name, each in asked.items()}
     learned = _learned(space, names, fingerprints, query)
     (found,) = climb(space.models.ladder(names, learned), [query])
+    lessons = learned.take_lessons(found) if isinstance(learned, Vouching) else []
+    failure = None
     if open_questions := [name for name in request.questions if name not in found.answers]:
         message = f"No model answered {open_questions[0]!r}: none has an answer yet."
-        raise found.cause or found.refusal or UnknownModel(message)
-    lessons = learned.take_lessons(found) if isinstance(learned, Vouching) else []
+        failure = found.cause or found.refusal or UnknownModel(message)
+        if not lessons:  # a check that the teacher refused has to be recorded
+            raise failure
 
     key = CaseKey(SYSTEM_ONE, None, None)
     draft = Draft(key, _judgement(found), keep_for=UNLABELLED_STATES_LAST)
     if settings.record and request.record:
         questions = {name: each.model_dump() for name, each in request.questions.items()}
-        draft.state = mask(request.state)
+        draft.state = mask(redact(request.state, settings.redact))
         draft.extra = {"questions": mask(questions, fields=False), "fingerprints": fingerprints}
         if lessons:
             draft.lessons, draft.keep_for = lessons, None
     (verdict,) = space.ledger.record([draft])
     if isinstance(learned, Vouching):
         learned.watch(draft.lessons)
+    if failure:
+        raise failure
     versions = {a.model: a.version for a in found.attempts if a.model in settings.lineup.upstreams}
     model = "+".join(versions.get(name) or name for name in found.contributors)
     return AskResponse(
@@ -86,17 +91,17 @@ def _learned(
         return best_effort(space, adopters)
     # A caller's pinned version is passed on, and `learned` was not measured against that one.
     is_pinned = query.alias != LATEST and any(not each.settings.model for each in behind)
-    return Vouching(space, adopters, query) if adopters and not is_pinned else None
+    return Vouching(space, adopters, query, names) if adopters and not is_pinned else None
 
 
 def _judgement(found: Climb) -> Judgement:
-    first, *others = found.answers.values()
+    sole = next(iter(found.answers.values())) if len(found.answers) == 1 else None
     return Judgement(
         version="",
         basis="",
         outcome=ANSWERED,
-        chosen=None if others else first.top,
-        scores={} if others else first.distribution,
+        chosen=sole.top if sole else None,
+        scores=sole.distribution if sole else {},
         # A score's legend repeats its question, which is content.
         answers={
             name: each.model_copy(update={"legend": {}}) if each.type == "score" else each
@@ -142,7 +147,7 @@ def adopt(space: Workspace, request: AdoptRequest) -> None:
         "accept": {"max_error": 0.05} if upstreams else "advisory",
     }
     if request.teach:
-        if not upstreams:
-            raise InvalidInput("Teaching needs an upstream among the `default_models`.")
+        if not upstreams or lineup.default[:2] != [LEARNED, upstreams[0]]:
+            raise InvalidInput("To teach, `default_models` must be `learned`, then an upstream.")
         document |= {"teacher": upstreams[0], "accept": {"max_disagreement": 0.02}}
     space.project.add_decision(request.name, yamlfile.dump(document))

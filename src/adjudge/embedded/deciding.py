@@ -13,6 +13,7 @@ from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
 from adjudge.ledger.events import new_id
 from adjudge.ledger.examples import Taught
+from adjudge.ledger.masking import redact
 from adjudge.ledger.queries import Row, verdict_fields
 from adjudge.ledger.recording import CaseKey, Draft, is_final
 from adjudge.records import AUDIT_PREFIX, NEEDS_REVIEW, Case, Judgement, SampleRequest, Verdict
@@ -70,8 +71,9 @@ def decide_many(
             schooling.count(space, pipeline, judged.attempts)
     if drafts:
         attempts = [each for draft in drafts.values() for each in draft.judgement.attempts]
+        ledger.tallies.add(name, cost=sum(each.cost for each in attempts))
         schooling.notice_new_versions(space, pipeline, attempts)
-        ledger.define(name, decision.version, decision.definition)
+        space.define(name, decision)
         results.update(zip(drafts, ledger.record(list(drafts.values())), strict=True))
         schooling.watch(space, name, [each for d in drafts.values() for each in d.lessons])
     return [results[index] for index in range(len(cases))]
@@ -95,7 +97,7 @@ def sample(space: Workspace, name: str, request: SampleRequest) -> Draw:
             # With no case id, so that it replaces no live verdict.
             draft = drafts[index] = _draft(decision, CaseKey(name, None, None), case, judged)
             draft.audit, draft.series = True, series
-    space.ledger.define(name, decision.version, decision.definition)
+    space.define(name, decision)
     verdicts = zip(drafts, space.ledger.record(list(drafts.values())), strict=True)
     return Draw(audits={index: AUDIT_PREFIX + verdict.id for index, verdict in verdicts})
 
@@ -104,8 +106,8 @@ def _draft(decision: Decision, key: CaseKey, case: Prepared, judged: Judgement) 
     return Draft(
         key,
         judged,
-        state=case.state,
-        extra={"facts": case.facts},
+        state=redact(case.state, decision.redact),
+        extra={"facts": redact(dict(case.facts), decision.redact)},
         owner=decision.owner,
         review_outcome=decision.spell(NEEDS_REVIEW),
     )

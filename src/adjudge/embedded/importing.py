@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 
+from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.labels import carry_over, true_outcome
 from adjudge.decisions.spec import Decision
@@ -15,6 +16,7 @@ from adjudge.learning.fields import flatten
 from adjudge.learning.giveaways import giveaways
 from adjudge.ledger import examples
 from adjudge.ledger.examples import Import, Teaching
+from adjudge.ledger.masking import redact
 from adjudge.questions import Label, Question, match_name
 from adjudge.records import AUDIT_PREFIX, ImportRequest, LabelledCase, LabelRequest
 from adjudge.reports import ImportReport
@@ -24,9 +26,9 @@ MOST_BLANKS = 0.1
 ROWS_PER_COMMIT = 2000
 
 
-def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportReport:
+def add_labels(space: Workspace, name: str, request: ImportRequest, author: str) -> ImportReport:
     decision, ledger = space.project.decision(name), space.ledger
-    ledger.define(name, decision.version, decision.definition)
+    space.define(name, decision)
     report = ImportReport()
     by_text = _levels_given_as_text(decision, request.cases)
     copies: Counter[str] = Counter()
@@ -34,7 +36,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
     for position, row in enumerate(request.cases):
         try:
             if row.audit_id:
-                _answer_audit(space, name, row, by_text, report)
+                _answer_audit(space, name, row, by_text, report, author)
                 continue
             case = prepare(decision, row.input, row.facts)
             if row.expected and not flatten(case.visible):
@@ -53,10 +55,13 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
         copies[key] += 1
         lot = int(ledger.keyed_hash(["reserve", case.visible])[:8], 16) / 2**32
         reserved = request.random_sample and lot < RESERVED_SHARE
+        if decision.redact and outcomes.from_state(decision, case):
+            reserved = False  # what is stored may no longer show that a rule settles it
+        state, facts = (redact(each, decision.redact) for each in (case.state, row.facts))
         truth = true_outcome(decision, case, answers, stated)
         teaching = Teaching(name, decision.version, answers, stated, truth)
         imports.append(
-            Import(f"{key}.{copies[key]}", case.state, row.facts, row.case_id, teaching, reserved)
+            Import(f"{key}.{copies[key]}", state, facts, row.case_id, teaching, reserved)
         )
 
     if request.random_sample and report.unlabelled > MOST_BLANKS * len(request.cases):
@@ -72,7 +77,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest) -> ImportRep
     for start in range(0, len(imports), ROWS_PER_COMMIT):
         some = imports[start : start + ROWS_PER_COMMIT]
         with ledger.database.writing() as connection:
-            changed = examples.add_imports(connection, name, some, carried)
+            changed = examples.add_imports(connection, name, some, carried, author)
         usable = [each for each in changed if each.teaching.answers or each.teaching.stated]
         report.imported += len(usable)
         report.reserved += sum(each.reserved for each in usable)
@@ -129,7 +134,12 @@ def _as_index(question: Question, given: Label, by_text: bool | None) -> Label:
 
 
 def _answer_audit(
-    space: Workspace, name: str, row: LabelledCase, by_text: dict[str, bool], report: ImportReport
+    space: Workspace,
+    name: str,
+    row: LabelledCase,
+    by_text: dict[str, bool],
+    report: ImportReport,
+    author: str,
 ) -> None:
     """The case is the one in the ledger: a spreadsheet may have reformatted the row's copy."""
     verdict_id = str(row.audit_id).removeprefix(AUDIT_PREFIX)
@@ -146,7 +156,7 @@ def _answer_audit(
         key: int(each) if case.questions[key].type == "score" else each
         for key, each in answers.items()
     }
-    after = label(space, verdict_id, LabelRequest(answers=given, outcome=stated))
+    after = label(space, verdict_id, LabelRequest(answers=given, outcome=stated), author)
     if after.history == before.history:
         report.unchanged += 1
     else:

@@ -1,44 +1,196 @@
-"""Takes a person's label on a verdict, and lets the watch see it."""
+"""Takes people's labels, from the API or the SQL view, and lets the watch see them."""
 
-from adjudge.content import validate
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from functools import partial
+
+import sqlalchemy as sa
+
 from adjudge.decisions.cases import prepare
 from adjudge.decisions.labels import carry_over, read_answers, rule_on, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.workspace import Workspace
-from adjudge.errors import InvalidInput, NotFound
+from adjudge.errors import Forbidden, InvalidInput
 from adjudge.learning import watch
-from adjudge.ledger import examples, progress
+from adjudge.ledger import examples, labelling, progress, queries
 from adjudge.ledger.examples import Teaching
-from adjudge.records import ADOPTED, ANSWERED, SYSTEM_ONE, LabelRequest, Receipt, Ruling
+from adjudge.ledger.masking import redact
+from adjudge.records import (
+    ADOPTED,
+    ANSWERED,
+    SYSTEM_ONE,
+    Event,
+    LabelRequest,
+    ReadbackRequest,
+    Receipt,
+    Ruling,
+)
+
+PER_COMMIT = 200
 
 
-def label(space: Workspace, verdict_id: str, request: LabelRequest) -> Receipt:
-    ledger = space.ledger
-    receipt = ledger.receipt(verdict_id)
-    name = receipt.decision
-    if name == SYSTEM_ONE:
-        return ledger.label(verdict_id, lambda now: _rule_on_answers(now, request))
-    try:
-        decision = space.project.decision(name)
-    except NotFound:  # its file is gone, but its queue can still be worked
-        decision = validate(Decision, ledger.definition(name, receipt.version))
+def label(space: Workspace, verdict_id: str, request: LabelRequest, author: str) -> Receipt:
+    take_in_overrides(space)
+    decision = _decision(space, space.ledger.receipt(verdict_id))
+    rule = partial(_rule, space, decision, request)
+    with space.ledger.database.writing() as connection:
+        verdict_id = labelling.label(connection, verdict_id, rule, author, space.subscribers)
+        receipt = queries.receipt(connection, verdict_id)
+    if receipt.audit and receipt.certificate:
+        keep_watch(space, receipt.decision)
+    return receipt
+
+
+def readback(space: Workspace, verdict_id: str, seen: ReadbackRequest, author: str) -> Receipt:
+    decision = _decision(space, space.ledger.receipt(verdict_id))
+    kept = redact(seen.observed, (decision or space.project.settings).redact)
+    with space.ledger.database.writing() as connection:
+        receipt = queries.receipt(connection, verdict_id)
+        labelling.readback(connection, receipt, seen.model_copy(update={"observed": kept}), author)
+        return queries.receipt(connection, verdict_id)
+
+
+def take_in_overrides(space: Workspace) -> None:
+    """An SQL edit sets the outcome at once. What it says of the answers is worked out here."""
+    database = space.ledger.database
+    while True:
+        with database.reading() as connection:
+            waiting = labelling.new_overrides(connection, PER_COMMIT)
+        if not waiting:
+            return
+        decisions = {e.id: _decision(space, space.ledger.receipt(e.subject)) for e in waiting}
+        with database.writing() as connection:
+            for edit in waiting:
+                receipt = queries.receipt(connection, edit.subject)
+                _spell_out(space, connection, decisions[edit.id], receipt, edit.id)
+            labelling.mark_taken_in(connection, [each.seq for each in waiting])
+        for name in space.project.decision_names():
+            keep_watch(space, name)
+
+
+def _spell_out(
+    space: Workspace,
+    connection: sa.Connection,
+    decision: Decision | None,
+    receipt: Receipt,
+    override: str,
+) -> None:
+    if any(each.data.get("override") == override for each in receipt.history):
+        return  # another process has
+    outcome = next(each for each in receipt.history if each.id == override).data["outcome"]
 
     def rule(now: Receipt) -> tuple[Ruling, list[Teaching]]:
-        case = prepare(decision, now.state, now.facts)
-        if said := [event.data["version"] for event in now.history if event.kind == "label"]:
-            labels = carry_over(now.labels, ledger.definition(name, said[-1]), case.questions)
-            now = now.model_copy(update={"labels": labels})
-        ruling = rule_on(decision, now, request)
-        truth = true_outcome(decision, case, ruling.answers, ruling.stated)
-        if now.audit and truth is None:
-            ruling.settled = False
-        return ruling, [Teaching(name, decision.version, ruling.answers, ruling.stated, truth)]
+        ruling = Ruling(
+            answers={}, outcome=outcome, settled=not now.queued, overridden=now.overridden
+        )
+        teachings: list[Teaching] = []
+        # It stands even if it teaches nothing, as when the file has since lost that outcome.
+        with suppress(InvalidInput):
+            request = LabelRequest(outcome=outcome)
+            if not decision:
+                ((name, answer),) = now.answers.items()
+                request = LabelRequest(
+                    answers={name: int(outcome) if answer.type == "score" else outcome}
+                )
+            ruling, teachings = _rule(space, decision, request, now)
+        return ruling.model_copy(update={"outcome": outcome}), teachings
 
-    ledger.define(name, decision.version, decision.definition)
-    receipt = ledger.label(verdict_id, rule)
-    if receipt.audit and receipt.certificate:
-        keep_watch(space, name)
-    return receipt
+    labelling.label(
+        connection, receipt.id, rule, labelling.SQL, space.subscribers, override=override
+    )
+
+
+def undo(space: Workspace, verdict_id: str, author: str, *, anyones: bool) -> Receipt:
+    """Retract the latest label."""
+    take_in_overrides(space)
+    said = space.ledger.receipt(verdict_id).said
+    if not said:
+        raise InvalidInput("This verdict has no label to retract.")
+    if said[-1].author != author and not anyones:
+        raise Forbidden(f"The latest label is by {said[-1].author}. Only an owner can retract it.")
+    _retract(space, {verdict_id: {said[-1].id}}, author)
+    return space.ledger.receipt(verdict_id)
+
+
+def retract_overrides(space: Workspace, first: str, last: str, author: str) -> int:
+    """Those made in the SQL view between two times. Returns the number of verdicts."""
+    take_in_overrides(space)
+    by_verdict = defaultdict(set)
+    with space.ledger.database.reading() as connection:
+        for event_id, verdict_id in labelling.overrides_between(connection, first, last):
+            by_verdict[verdict_id].add(event_id)
+    _retract(space, by_verdict, author)
+    return len(by_verdict)
+
+
+def _retract(space: Workspace, by_verdict: Mapping[str, Container[str]], author: str) -> None:
+    ids = list(by_verdict)
+    for start in range(0, len(ids), PER_COMMIT):
+        decisions = {
+            e: _decision(space, space.ledger.receipt(e)) for e in ids[start : start + PER_COMMIT]
+        }
+        with space.ledger.database.writing() as connection:
+            for verdict_id, decision in decisions.items():
+                receipt = queries.receipt(connection, verdict_id)
+                again = partial(_teach_again, space, decision)
+                wanted = by_verdict[verdict_id]
+                gone = labelling.retract(
+                    connection, receipt, wanted, again, author, space.subscribers
+                )
+                adopted = {} if decision else space.project.adopted()
+                adopters = [adopted[e] for e in receipt.fingerprints.values() if e in adopted]
+                for name in [receipt.decision] if decision else adopters:
+                    progress.forget_label(connection, name, gone, was_audit=receipt.audit)
+
+
+def _decision(space: Workspace, receipt: Receipt) -> Decision | None:
+    """Outside a transaction, as it may record a new version."""
+    if receipt.decision == SYSTEM_ONE:
+        return None
+    decision = space.decision_of(receipt)
+    space.define(receipt.decision, decision)
+    return decision
+
+
+def _rule(
+    space: Workspace, decision: Decision | None, request: LabelRequest, now: Receipt
+) -> tuple[Ruling, list[Teaching]]:
+    if decision is None:
+        return _rule_on_answers(now, request)
+    if now.said:
+        now = now.model_copy(update={"labels": _carried(space, decision, now, now.said[-1])})
+    ruling = rule_on(decision, now, request)
+    teaching = _teaching(decision, now, ruling.answers, ruling.stated)
+    if now.audit and teaching.truth is None:
+        ruling.settled = False
+    return ruling, [teaching] if now.state is not None else []
+
+
+def _teach_again(
+    space: Workspace, decision: Decision | None, receipt: Receipt, said: Event
+) -> list[Teaching]:
+    if decision is None:
+        return _for_adopters(receipt, said.data["answers"])
+    labels = _carried(space, decision, receipt, said)
+    return [_teaching(decision, receipt, labels, said.data["stated"])]
+
+
+def _carried(space: Workspace, decision: Decision, receipt: Receipt, said: Event) -> dict[str, str]:
+    if not said.data["answers"]:
+        return {}
+    questions = prepare(decision, receipt.state, receipt.facts).questions
+    then = space.ledger.definition(receipt.decision, said.data["version"])
+    labels = carry_over(said.data["answers"], then, questions)
+    return {name: each for name, each in labels.items() if each in questions[name].outcomes}
+
+
+def _teaching(
+    decision: Decision, receipt: Receipt, labels: dict[str, str], stated: str | None
+) -> Teaching:
+    case = prepare(decision, receipt.state, receipt.facts, is_stored=True)
+    truth = true_outcome(decision, case, labels, stated)
+    return Teaching(receipt.decision, decision.version, labels, stated, truth)
 
 
 def keep_watch(space: Workspace, name: str) -> None:
@@ -63,7 +215,11 @@ def _rule_on_answers(receipt: Receipt, request: LabelRequest) -> tuple[Ruling, l
     ruling = Ruling(
         answers=labels, outcome=ANSWERED, settled=True, overridden=differs, note=request.note
     )
-    return ruling, [
+    return ruling, _for_adopters(receipt, labels)
+
+
+def _for_adopters(receipt: Receipt, labels: Mapping[str, str]) -> list[Teaching]:
+    return [
         Teaching(receipt.fingerprints[name], "", {ADOPTED: label}, None, label)
         for name, label in labels.items()
         if name in receipt.fingerprints  # not where the answer rested on an image

@@ -10,14 +10,14 @@ SUGGESTIONS = 10
 HISTORY = 20
 
 
-def status(space: Workspace, name: str) -> DecisionStatus:
+def status(space: Workspace, name: str, *, suggest: bool = True) -> DecisionStatus:
     pipeline, standing = space.pipeline(name)
     decision, cover, learned = pipeline.decision, pipeline.cover, standing.progress
     with space.ledger.database.reading() as connection:
         audits = examples.open_audits(connection, name, learned.since)
         labels = examples.changed_since(connection, label_sources(name, decision))
         history = queries.history(connection, progress.subject(name), latest=HISTORY)
-        counts = queries.counts(connection, name)
+        counts = queries.totals(connection, name)
     reason = cover.reason or "It accepts without a certificate, so its error rate is not bounded."
     if (held := cover.certificate) and held.max_disagreement:
         reason = (
@@ -51,7 +51,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
         heads=learned.heads,
         trade_off=learned.trade_off,
         teaching=schooling.report(space, pipeline),
-        label_next=suggestions[:SUGGESTIONS] + _least_sure(space, name),
+        label_next=suggestions[:SUGGESTIONS] + _least_sure(space, name) if suggest else [],
         history=[each.model_dump() for each in history],
         **counts,
     )
@@ -59,7 +59,7 @@ def status(space: Workspace, name: str) -> DecisionStatus:
 
 def _least_sure(space: Workspace, name: str) -> list[Suggestion]:
     """The closest calls teach the most. One for each proposal, so that they vary."""
-    queued = space.ledger.verdicts(VerdictFilter(decision=name, queued=True, limit=500))
+    queued = space.ledger.page(VerdictFilter(decision=name, queued=True, limit=200)).verdicts
     margins = {}
     for verdict in queued:
         if len(verdict.scores) > 1 and not verdict.audit:

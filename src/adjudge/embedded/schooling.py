@@ -6,8 +6,9 @@ from adjudge.decisions.pipeline import Pipeline
 from adjudge.embedded.labelling import keep_watch
 from adjudge.embedded.workspace import Workspace
 from adjudge.ledger import examples, progress
-from adjudge.ledger.events import append
 from adjudge.ledger.examples import Taught
+from adjudge.ledger.replies import Replies
+from adjudge.models.settings import LEARNED
 from adjudge.records import Attempt
 from adjudge.reports import TeachingReport
 
@@ -17,16 +18,14 @@ def notice_new_versions(space: Workspace, pipeline: Pipeline, attempts: Sequence
     held = pipeline.cover.certificate
     if not held or not (change := held.change_in(attempts)):
         return
+    Replies(space.ledger).clear()
     with space.ledger.database.writing() as connection:
         if progress.standing(connection, pipeline.name).progress.certificate != held:
             return
         if held.max_disagreement:
             progress.withdraw(connection, pipeline.name, change)
-        else:  # people's labels are as true as before, so they can certify the new version
-            body = {"certificate": held.id, "why": change}
-            append(connection, "withdrawn", progress.subject(pipeline.name), body)
-            forgotten = {"certificate": None, "last_attempt": None, "fitted_basis": ""}
-            progress.update(connection, pipeline.name, withdrawal=change, **forgotten)
+        else:
+            progress.lapse(connection, pipeline.name, change)
 
 
 def count(space: Workspace, pipeline: Pipeline, attempts: Sequence[Attempt]) -> None:
@@ -37,7 +36,7 @@ def count(space: Workspace, pipeline: Pipeline, attempts: Sequence[Attempt]) -> 
             examples.taught_to(pipeline.name),
             calls=len(calls),
             cost=sum(each.cost for each in calls),
-            saved=not calls,
+            saved={each.model for each in attempts} == {LEARNED},
         )
 
 

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from filelock import FileLock
-
 from adjudge.decisions import certifying, evidence, teaching
 from adjudge.decisions.cover import evidence_needed, is_for
 from adjudge.decisions.evidence import Split
 from adjudge.decisions.pipeline import Pipeline
-from adjudge.embedded.labelling import keep_watch
+from adjudge.embedded.labelling import keep_watch, take_in_overrides
 from adjudge.embedded.workspace import Workspace, label_sources
 from adjudge.learning import artefacts, certificates
 from adjudge.learning.certificates import Trial
@@ -20,22 +18,25 @@ from adjudge.learning.features import CachedFeatures
 from adjudge.learning.fitting import Fit, Lesson, fit_head, is_no_worse
 from adjudge.learning.head import Head
 from adjudge.learning.model import LearnedModel, Rehearsal
+from adjudge.learning.quality import quality
 from adjudge.ledger import examples, progress
 from adjudge.ledger.events import append, new_id
 from adjudge.ledger.examples import taught_to
+from adjudge.ledger.replies import Replies
 from adjudge.models.base import Model
 from adjudge.models.remembering import Remembering
 from adjudge.models.settings import LEARNED
 from adjudge.reports import Certificate, HeadReport, LastAttempt
 
-BOUNDS_REPORTED = (0.01, 0.02, 0.05, 0.1)
+BOUNDS_REPORTED = ("0.01", "0.02", "0.05", "0.1")
 MOST_TAUGHT = 50_000
 SLOW_REHEARSAL_CASES = 500  # where the zero-shot model has to answer them
 
 
 def learn(space: Workspace, name: str, features: CachedFeatures, *, asked: bool) -> None:
-    with FileLock(space.project.private / "learning.lock"):
+    with space.learning_lock():
         features.start_fit()
+        take_in_overrides(space)
         keep_watch(space, name)
         _Run(space, name, features).learn(asked)
 
@@ -56,7 +57,10 @@ class _Run:
             if self.serving.teacher:
                 self.examples += examples.load(connection, [taught_to(name)], MOST_TAUGHT)
         self.examples.sort(key=lambda each: each.id)
-        self.upstreams = {n: Remembering(n, each) for n, each in space.models.upstreams.items()}
+        self.upstreams = {
+            n: Remembering(n, each, Replies(space.ledger))
+            for n, each in space.models.upstreams.items()
+        }
         self.serving = replace(self.serving, models=self._remembering(self.serving.models))
 
     def learn(self, asked: bool) -> None:
@@ -178,9 +182,12 @@ class _Run:
         reports |= {
             n: self.before.heads[n].model_copy(update={"kept_earlier": True}) for n in keeps
         }
-        bounds = BOUNDS_REPORTED if len(rehearsal.truth) >= certificates.FEW_CASES else ()
-        trade_off = {f"{bound:g}": certificates.share_within(rehearsal, bound) for bound in bounds}
-        self.changes |= {"model": artefact, "heads": reports, "trade_off": trade_off}
+        measured = None
+        if len(rehearsal.truth) >= certificates.FEW_CASES:
+            measured = quality([*rehearsal.sureness], [*rehearsal.chosen], [*rehearsal.truth])
+        trade_off = {each: measured.trade_off[each] for each in BOUNDS_REPORTED} if measured else {}
+        self.changes |= {"model": artefact, "heads": reports}
+        self.changes |= {"trade_off": trade_off, "quality": measured}
         if artefact != self.before.model:
             self.events.insert(0, ("learned", {"model": artefact, "labels": len(data.training)}))
 

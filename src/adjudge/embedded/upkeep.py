@@ -1,4 +1,4 @@
-"""What a server does unasked: refits as labels arrive, and erases expired states."""
+"""What a server does unasked: refits as labels arrive, keeps the ledger, and sends webhooks."""
 
 import logging
 import threading
@@ -6,10 +6,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from adjudge.embedded.labelling import take_in_overrides
+from adjudge.embedded.webhooks import Courier
 from adjudge.embedded.workspace import Workspace, label_sources
-from adjudge.errors import AdjudgeError
-from adjudge.ledger import examples
+from adjudge.ledger import chain, examples
 
 log = logging.getLogger("adjudge")
 
@@ -25,33 +27,43 @@ class Upkeep:
         self._space = space
         self._learn = learn
         self._not_before: defaultdict[str, float] = defaultdict(time.monotonic)
+        self._failures: defaultdict[str, int] = defaultdict(int)
         self._last_seen: dict[str, int] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
         stop = threading.Event()
 
-        def work() -> None:
+        def repeat(work: Callable[[], object]) -> None:
             while not stop.wait(POLL_SECONDS):
-                self._try("", lambda _: self._space.ledger.expire())
-                self._try("", lambda _: self._space.ledger.tallies.flush())
-                for name in self._space.project.decision_names():
-                    self._try(name, self._refit_if_due)
+                work()
 
-        threading.Thread(target=work, name="upkeep", daemon=True).start()
+        # Each on its own thread: a long fit or a slow receiver must not hold up the others.
+        couriers = [Courier(self._space, hook) for hook in self._space.project.settings.webhooks]
+        chores = [self._keep_ledger, *(each.deliver for each in couriers)]
+        for work in (self._refit, *(partial(_logging_faults, chore) for chore in chores)):
+            threading.Thread(target=repeat, args=[work], name="upkeep", daemon=True).start()
         try:
             yield
         finally:
             stop.set()
 
-    def _try(self, name: str, task: Callable[[str], None]) -> None:
-        if self._not_before[name] > time.monotonic():
-            return
-        try:
-            task(name)
-        except Exception as error:
-            log.error("Upkeep failed: %s", error, exc_info=not isinstance(error, AdjudgeError))
-            self._not_before[name] = time.monotonic() + RETRY_SECONDS
+    def _keep_ledger(self) -> None:
+        ledger = self._space.ledger
+        chain.seal(ledger.database)
+        take_in_overrides(self._space)
+        ledger.tallies.flush()
+        ledger.expire()
+
+    def _refit(self) -> None:
+        for name in self._space.project.decision_names():
+            is_allowed = self._not_before[name] <= time.monotonic()
+            if is_allowed and _logging_faults(partial(self._refit_if_due, name)):
+                self._failures[name] = 0
+            elif is_allowed:  # a fit can cost money, so one that keeps failing is tried ever less
+                wait = RETRY_SECONDS * 2 ** min(self._failures[name], 6)
+                self._not_before[name] = time.monotonic() + wait
+                self._failures[name] += 1
 
     def _refit_if_due(self, name: str) -> None:
         space = self._space
@@ -72,3 +84,13 @@ class Upkeep:
             self._learn(name)
             now = time.monotonic()
             self._not_before[name] = now + (now - started) * REST_PER_SECOND_OF_WORK
+
+
+def _logging_faults(task: Callable[[], None]) -> bool:
+    """Whether it went well."""
+    try:
+        task()
+    except Exception:
+        log.exception("Upkeep failed")
+        return False
+    return True

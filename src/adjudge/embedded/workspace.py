@@ -1,21 +1,27 @@
 """What the operations share: a project, its ledger and its models."""
 
+import getpass
 import threading
 from collections.abc import Mapping
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adjudge.content import digest
+from filelock import FileLock
+
+from adjudge.content import digest, validate
 from adjudge.decisions.cover import find_cover
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
+from adjudge.errors import ConfigError, NotFound
 from adjudge.ledger import progress
 from adjudge.ledger.progress import Standing
 from adjudge.ledger.store import Ledger
 from adjudge.models.base import Model
 from adjudge.models.settings import LEARNED
 from adjudge.project import Project
+from adjudge.records import Verdict
 from adjudge.reports import Progress
 
 if TYPE_CHECKING:
@@ -28,7 +34,9 @@ class Workspace:
 
     def __init__(self, project: Project):
         self.project = project
-        self.ledger = Ledger(project.private / "ledger.db")
+        days = project.settings.retention_days
+        self.ledger = Ledger(project.private / "ledger.db", timedelta(days) if days else None)
+        self.subscribers = {each.id: each.decisions for each in project.settings.webhooks}
         self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
         self._models: Registry | None = None
         self._starting = threading.Lock()
@@ -46,6 +54,19 @@ class Workspace:
         if self._models:
             self._models.close()
         self.ledger.close()
+
+    def define(self, name: str, decision: Decision) -> None:
+        self.ledger.define(name, decision.version, decision.definition, decision.outcomes)
+
+    def decision_of(self, verdict: Verdict) -> Decision:
+        """As it reads now. If its file is gone or broken, its queue can still be worked."""
+        try:
+            return self.project.decision(verdict.decision)
+        except (NotFound, ConfigError):
+            return validate(Decision, self.ledger.definition(verdict.decision, verdict.version))
+
+    def learning_lock(self) -> FileLock:
+        return FileLock(self.project.private / "learning.lock")
 
     def model_names(self, decision: Decision) -> list[str]:
         return decision.ladder_in(self.project.settings.lineup)
@@ -112,3 +133,11 @@ class Workspace:
 def label_sources(name: str, decision: Decision) -> list[str]:
     """A decision learns from its own labels, and from those on the question that it adopts."""
     return [name, decision.adopts] if decision.adopts else [name]
+
+
+def local_author() -> str:
+    """For whoever has the project's files, and so needs no key."""
+    try:
+        return f"local:{getpass.getuser()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "local"

@@ -14,6 +14,7 @@ MOST_ITEMS = 5_000_000
 class Header(NamedTuple):
     metadata: dict[str, Any]
     parameters: int
+    least_size: int  # of the file
 
 
 def read_header(file: IO[bytes], name: str) -> Header:
@@ -38,11 +39,12 @@ def read_header(file: IO[bytes], name: str) -> Header:
             raise ValueError
         tensors, entries = count(), count()
         metadata = {value(_TEXT).decode(): value(number("I")) for _ in range(entries)}
-        parameters = 0
+        parameters = end = 0
         for _ in range(tensors):
             value(_TEXT)
-            parameters += math.prod(number("Q") for _ in range(min(8, count("I"))))
-            file.read(12)  # its type and offset
+            values = math.prod(number("Q") for _ in range(min(8, count("I"))))
+            number("I")  # its type: none has under a bit a value
+            parameters, end = parameters + values, max(end, number("Q") + values // 8)
     except (struct.error, KeyError, ValueError, RecursionError):
         raise InvalidInput(f"{name} is not a whole GGUF file, of version 2 or 3.") from None
-    return Header(metadata, parameters)
+    return Header(metadata, parameters, end)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,10 +61,13 @@ def weigh(source: str) -> Weights:
 def _from_gguf(
     files: Mapping[str, int], opened: Callable[[str], AbstractContextManager[IO[bytes]]]
 ) -> Weights:
+    _check_shards(files)
     headers = []
     for name in sorted(files):
         with opened(name) as file:
             headers.append(read_header(file, name))
+        if files[name] < headers[-1].least_size:
+            raise InvalidInput(f"{name} is shorter than its header says: is the download finished?")
     metadata = headers[0].metadata
     family = bytes(metadata.get("general.architecture", b"")).decode(errors="replace")
     own = {key.removeprefix(f"{family}."): value for key, value in metadata.items()}
@@ -82,6 +85,14 @@ def _from_gguf(
     return Weights(sum(each.parameters for each in headers), sum(files.values()), cache)
 
 
+def _check_shards(names: Collection[str]) -> None:
+    wanted = max(
+        (int(found[1]) for n in names if (found := re.search(r"-of-(\d+)\.", n))), default=0
+    )
+    if len(names) < wanted:
+        raise InvalidInput(f"Only {len(names)} of the model's {wanted} files are there.")
+
+
 def _from_folder(folder: Path) -> Weights:
     from safetensors import SafetensorError, safe_open
 
@@ -92,6 +103,7 @@ def _from_folder(folder: Path) -> Weights:
         raise InvalidInput(
             f"{folder} has no .safetensors file. For a GGUF file, give its own path."
         )
+    _check_shards([each.name for each in files])
     counts: Counter[str] = Counter()
     for file in files:
         try:

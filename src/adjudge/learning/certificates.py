@@ -52,6 +52,7 @@ class Trial:
 class Bounds:
     max_error: float
     max_miss: Mapping[str, float] = field(default_factory=dict)
+    same_labeller: bool = False  # of the training cases and the reserved ones
 
 
 class Result(NamedTuple):
@@ -104,6 +105,8 @@ def _expected_errors(wrong: NDArray[Any], bounds: Bounds) -> NDArray[Any]:
     terms = np.array([place, np.ones(len(place))]).T
     each = expit(terms @ fit_logistic(terms, wrong.astype(float)))
     rates = np.cumsum(each) / np.arange(1, len(wrong) + 1)
+    if bounds.same_labeller:
+        return np.asarray(rates)
     # Errors among the very surest cases are mostly wrong labels, which audits will not share.
     return np.asarray(rates - max(0.0, rates[len(rates) // 4] - bounds.max_error / 2))
 
@@ -173,10 +176,3 @@ def refutes(trial: Trial, fresh: NDArray[np.bool_], threshold: float, bounds: Bo
         if wrong.sum() > bound * cases.sum() or bdtr(right, total, 1 - bound) < 0.005:
             return True
     return False
-
-
-def share_within(rehearsal: Trial, bound: float) -> float:
-    """An estimate, not a proof: the largest share of cases whose error rate is within the bound."""
-    order = rehearsal.surest_first
-    within = np.cumsum(rehearsal.wrong[order]) <= bound * np.arange(1, len(order) + 1)
-    return float(np.flatnonzero(within)[-1] + 1) / len(rehearsal.sureness) if within.any() else 0.0

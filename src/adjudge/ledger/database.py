@@ -1,8 +1,9 @@
 """Opens the ledger's database, migrates it, and gives out transactions."""
 
+import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from adjudge.errors import LedgerError
 from adjudge.ledger.schema import REVISION
 
 LOCK_WAIT_SECONDS = 5
+_LOCKED = " Another program is writing to it: in an SQL editor, commit or roll back."
 _MIGRATING = threading.Lock()  # Alembic keeps its connection in a global
 
 
 class Database:
     def __init__(self, path: Path):
         self._path = path
+        self.after_commit: Callable[[], None] = lambda: None
         self._engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)),
             connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
@@ -38,15 +41,45 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
-            raise LedgerError(f"Cannot use the ledger {self._path}: {error.orig}.") from error
+            hint = _LOCKED if "locked" in str(error.orig) else ""
+            raise LedgerError(f"Cannot use the ledger {self._path}: {error.orig}.{hint}") from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see the same moment. They hold up no writer."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that holds the write lock from the start, and is on disk at the end."""
+        if not self._writer.acquire(timeout=2 * LOCK_WAIT_SECONDS):
+            raise LedgerError(f"Cannot use the ledger {self._path}: it is locked.{_LOCKED}")
+        try:
+            with self.reading() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+                connection.commit()
+        finally:
+            self._writer.release()
+        self.after_commit()
+
+    def empty_log(self) -> bool:
+        """The write-ahead log keeps old pages. False if a reader still needs them."""
+        with self.reading() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def rewrite(self) -> None:
+        """Leaves no free page or gap in which deleted text could linger."""
         with self._writer, self.reading() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
+            connection.exec_driver_sql("VACUUM")
+
+    def copy_to(self, path: Path) -> None:
+        with self.reading() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+        with closing(sqlite3.connect(path)) as copy:
+            copy.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -24,6 +24,12 @@ def new_id() -> str:
     return f"{tick:014x}{token_hex(5)}"
 
 
+def first_id_at(moment: datetime) -> str:
+    """No id made since then sorts before it. A time without a zone is in UTC."""
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return f"{min(16**14 - 1, max(0, round(seconds * 1e6))):014x}"
+
+
 def now(later: timedelta = timedelta()) -> str:
     return (datetime.now(UTC) + later).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -39,8 +45,8 @@ def content_digest(salt: str, state: str | None, extra: str | None) -> str:
 class Appender:
     """Collects a transaction's events, to insert them together."""
 
-    def __init__(self) -> None:
-        self.ts = now()
+    def __init__(self, author: str | None = None):
+        self.ts, self._author = now(), author
         self._events: list[dict[str, Any]] = []
         self._contents: list[dict[str, Any]] = []
 
@@ -76,6 +82,7 @@ class Appender:
                 "kind": kind,
                 "subject": subject,
                 "ts": self.ts,
+                "author": self._author,
                 "body": as_json(body),
                 "content_digest": digest,
             }
@@ -89,10 +96,19 @@ class Appender:
                 rows.clear()
 
 
-def append(connection: sa.Connection, kind: str, subject: str, body: Any, **content: Any) -> None:
-    appender = Appender()
-    appender.add(kind, subject, body, **content)
+def append(
+    connection: sa.Connection,
+    kind: str,
+    subject: str,
+    body: Any,
+    *,
+    author: str | None = None,
+    **content: Any,
+) -> str:
+    appender = Appender(author)
+    event_id = appender.add(kind, subject, body, **content)
     appender.flush(connection)
+    return event_id
 
 
 _INSERT_EVENTS = events.insert()

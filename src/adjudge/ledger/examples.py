@@ -35,7 +35,7 @@ class Taught(NamedTuple):
     """A teacher model's answer, as a label."""
 
     teaching: Teaching
-    series: str  # what was asked, and of which version
+    series: str | None  # what was asked, and of which version; a refusal names none
     is_check: bool
     claim: str | None
 
@@ -107,18 +107,27 @@ def teach(connection: sa.Connection, verdict_id: str, teaching: Teaching) -> Non
         connection.execute(examples.insert().values(new | teaching.columns()))
 
 
+def unteach(connection: sa.Connection, verdict_id: str) -> None:
+    """An audit is open again. What a teacher model said of the case stays."""
+    own = examples.c.id == verdict_id
+    connection.execute(examples.delete().where(own, examples.c.source == REVIEW))
+    blank = dict.fromkeys(("answers", "stated", "truth", "updated"))
+    connection.execute(examples.update().where(own, examples.c.source == AUDIT).values(blank))
+
+
 def add_imports(
     connection: sa.Connection,
     decision: str,
     imports: Sequence[Import],
     carry_over: Callable[[dict[str, str], str], dict[str, str]],
+    author: str,
 ) -> list[Import]:
     """Returns those that were new or changed. A row imported again takes its newer labels."""
     query = sa.select(examples).where(
         examples.c.decision == decision, examples.c.import_key.in_([each.key for each in imports])
     )
     known = {row.import_key: row for row in connection.execute(query)}
-    appender, rows, changed = Appender(), [], []
+    appender, rows, changed = Appender(author), [], []
     for each in imports:
         old = known.get(each.key)
         teaching = each.teaching
@@ -152,7 +161,7 @@ def load(
         sa.select(*(examples.c[name] for name in Example._fields[:-2]))
         .add_columns(contents.c.state, contents.c.extra)
         .join(contents, contents.c.event_id == examples.c.id)
-        .where(examples.c.decision.in_(decisions))
+        .where(examples.c.decision.in_(decisions), contents.c.state.is_not(None))
         .order_by(examples.c.id.desc())
         .limit(latest)
     )
@@ -173,6 +182,17 @@ def load(
             connection.execute(query).all()[::-1]
         )
     ]
+
+
+def latest_labelled(
+    connection: sa.Connection, decisions: Iterable[str], most: int
+) -> dict[str, str]:
+    """The true outcome by id."""
+    query = sa.select(examples.c.id, examples.c.truth).where(
+        examples.c.decision.in_(decisions), examples.c.truth.is_not(None)
+    )
+    rows = connection.execute(query.order_by(examples.c.updated.desc()).limit(most))
+    return {row.id: row.truth for row in rows}
 
 
 def changed_since(connection: sa.Connection, decisions: Iterable[str], mark: str = "") -> int:

@@ -1,9 +1,10 @@
 """Masks credentials in traffic that is recorded without an owner having asked for it."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-MASK = "[masked]"
+MASK, REDACTED = "[masked]", "[redacted]"
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase|code)|pwd|secret|token|api[_ -]?key|access[_ -]?key|private[_ -]?key"
     r"|secret[_ -]?key|authorization|credentials?|cookie"
@@ -48,3 +49,20 @@ def mask(value: Any, *, fields: bool = True) -> Any:
             for key, each in value.items()
         }
     return value
+
+
+def redact(value: Any, names: Sequence[str], path: str = "") -> Any:
+    """Blanks each field whose path ends in one of the names, at any depth, in any letter case."""
+    if names and isinstance(value, list):
+        return [redact(each, names, path) for each in value]
+    if not names or not isinstance(value, dict):
+        return value
+    inner = {key: f"{path[-600:]}.{key}" for key in value}
+    return {
+        key: REDACTED if is_named(inner[key], names) else redact(each, names, inner[key])
+        for key, each in value.items()
+    }
+
+
+def is_named(path: str, names: Sequence[str]) -> bool:
+    return f".{path}".casefold().endswith(tuple(f".{name}".casefold() for name in names))

@@ -1,5 +1,6 @@
 """Reads and changes where each decision's learning stands."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -72,3 +73,26 @@ def withdraw(connection: sa.Connection, decision: str, why: str) -> Progress:
     return update(
         connection, decision, certificate=None, withdrawal=why, since=new_id(), last_attempt=None
     )
+
+
+def lapse(connection: sa.Connection, decision: str, why: str) -> None:
+    """The certificate ends, but people's labels are as true as before and can earn the next."""
+    changes: dict[str, Any] = {"last_attempt": None, "fitted_basis": ""}
+    if certificate := standing(connection, decision).progress.certificate:
+        append(
+            connection, "withdrawn", subject(decision), {"certificate": certificate.id, "why": why}
+        )
+        changes |= {"certificate": None, "withdrawal": why}
+    update(connection, decision, **changes)
+
+
+def forget_label(
+    connection: sa.Connection, decision: str, event_ids: Sequence[str], *, was_audit: bool
+) -> None:
+    """After a retraction: a model that saw the label is refitted, and its proof is redone."""
+    now = standing(connection, decision).progress
+    given = min(event_ids, default="~")
+    if was_audit and now.certificate and given < now.certificate.id:
+        lapse(connection, decision, "an audit that it rested on was retracted")
+    elif given < now.fitted_through and now.fitted_basis:
+        update(connection, decision, fitted_basis="")

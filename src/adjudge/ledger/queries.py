@@ -1,14 +1,14 @@
 """Reads verdicts and their receipts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import from_json
 
 from adjudge.errors import NotFound
-from adjudge.ledger.schema import contents, events, standing
-from adjudge.records import SYSTEM_ONE, Event, Receipt, Verdict, VerdictFilter
+from adjudge.ledger.schema import contents, counts, events, outcomes, standing
+from adjudge.records import SYSTEM_ONE, Event, Receipt, Verdict
 
 Row = Mapping[Any, Any]
 
@@ -23,16 +23,6 @@ def verdict_fields(row: Row, judgement: Row | None = None) -> dict[str, Any]:
     return {**(judgement or from_json(row["body"])), **row, "labelled": row["labels"] is not None}
 
 
-def verdicts(connection: sa.Connection, wanted: VerdictFilter) -> list[Verdict]:
-    query = VERDICTS.where(standing.c.superseded_by.is_(None))
-    for name, value in wanted.model_dump(exclude={"before", "limit"}, exclude_none=True).items():
-        query = query.where(standing.c[name] == value)
-    if wanted.before:
-        query = query.where(standing.c.id < wanted.before)
-    rows = connection.execute(query.order_by(standing.c.id.desc()).limit(wanted.limit))
-    return [Verdict(**verdict_fields(row)) for row in rows.mappings()]
-
-
 def receipt(connection: sa.Connection, verdict_id: str) -> Receipt:
     with_content = VERDICTS.add_columns(contents.c.state, contents.c.extra).outerjoin(
         contents, contents.c.event_id == standing.c.id
@@ -41,14 +31,16 @@ def receipt(connection: sa.Connection, verdict_id: str) -> Receipt:
     if row is None:
         raise NotFound(f"There is no verdict {verdict_id!r}.")
     judgement, extra = from_json(row["body"]), from_json(row["extra"] or "{}")
-    original = {key: judgement[key] for key in ("outcome", "chosen", "accepted", "reason")}
+    original = {
+        key: judgement[key] for key in ("outcome", "chosen", "accepted", "reason", "queued")
+    }
     fields = verdict_fields(row, judgement) | {
         "state": from_json(row["state"] or "null"),
         "facts": extra.get("facts", {}),
         "questions": extra.get("questions"),
         "fingerprints": extra.get("fingerprints", {}),
         "labels": from_json(row["labels"] or "{}"),
-        "history": [Event(kind="verdict", ts=row["ts"], data=original)],
+        "history": [Event(id=verdict_id, kind="verdict", ts=row["ts"], data=original)],
     }
     fields["history"] += history(connection, verdict_id)
     return Receipt(**fields)
@@ -69,15 +61,15 @@ def follow(connection: sa.Connection, verdict_id: str) -> tuple[str, str | None]
 
 def history(connection: sa.Connection, subject: str, latest: int | None = None) -> list[Event]:
     rows = connection.execute(
-        sa.select(events.c.kind, events.c.ts, events.c.body, contents.c.extra)
+        sa.select(events, contents.c.extra)
         .outerjoin(contents, contents.c.event_id == events.c.id)
         .where(events.c.subject == subject, NOT_A_VERDICT)
         .order_by(events.c.seq.desc())
         .limit(latest)
     ).all()
     return [
-        Event(kind=kind, ts=ts, data=from_json(body) | from_json(extra or "{}"))
-        for kind, ts, body, extra in reversed(rows)
+        Event(**row._asdict(), data=from_json(row.body) | from_json(row.extra or "{}"))
+        for row in reversed(rows)
     ]
 
 
@@ -88,11 +80,46 @@ def asked_questions(connection: sa.Connection, limit: int) -> Iterator[dict[str,
     return map(from_json, connection.execute(latest.limit(limit)).scalars())
 
 
-def counts(connection: sa.Connection, decision: str) -> dict[str, int]:
-    flags = {name: standing.c[name] for name in ("accepted", "queued", "overridden")}
-    query = sa.select(
-        sa.func.count().label("verdicts"),
-        sa.func.count(standing.c.labels).label("labelled"),
-        *(sa.func.count().filter(column).label(name) for name, column in flags.items()),
-    ).where(standing.c.decision == decision, standing.c.superseded_by.is_(None))
-    return connection.execute(query).one()._asdict()
+def totals(connection: sa.Connection, decision: str) -> dict[str, int]:
+    def total(*conditions: Any) -> Any:
+        return sa.func.coalesce(sa.func.sum(counts.c.verdicts).filter(sa.true(), *conditions), 0)
+
+    flags = ("accepted", "queued", "overridden", "labelled")
+    query = sa.select(total().label("verdicts"), *(total(counts.c[f]).label(f) for f in flags))
+    return connection.execute(query.where(counts.c.decision == decision)).one()._asdict()
+
+
+def by_model(connection: sa.Connection) -> Sequence[Any]:
+    """Rows of a decision, a model, whether accepted, and the number of current verdicts."""
+    group = (counts.c.decision, counts.c.model, counts.c.accepted)
+    return connection.execute(
+        sa.select(*group, sa.func.sum(counts.c.verdicts)).group_by(*group)
+    ).all()
+
+
+def outcome_names(connection: sa.Connection, decision: str | None) -> Sequence[str]:
+    query = sa.select(outcomes.c.name).distinct().order_by(outcomes.c.name)
+    wanted = query.where(outcomes.c.decision == decision) if decision else query
+    return connection.execute(wanted).scalars().all()
+
+
+def latest(
+    connection: sa.Connection, decision: str, parts: Sequence[str], most: int, *, labelled: bool
+) -> list[tuple[str, list[Any]]]:
+    """Of the newest verdicts: the outcome now, and two or more parts of the judgement."""
+    picked = sa.func.json_extract(events.c.body, *(f"$.{part}" for part in parts))
+    query = sa.select(standing.c.outcome, picked).join(events, events.c.id == standing.c.id)
+    query = query.where(standing.c.decision == decision)
+    if labelled:
+        query = query.where(standing.c.labels.is_not(None), ~IS_QUEUED)
+    rows = connection.execute(query.order_by(standing.c.id.desc()).limit(most))
+    return [(outcome, from_json(values)) for outcome, values in rows]
+
+
+def current(connection: sa.Connection, verdict_id: str) -> Verdict:
+    """The verdict, or the one that has replaced it."""
+    same_input, changed = follow(connection, verdict_id)
+    query = VERDICTS.where(standing.c.id == (changed or same_input))
+    if (row := connection.execute(query).mappings().first()) is None:
+        raise NotFound(f"There is no verdict {verdict_id!r}.")
+    return Verdict(**verdict_fields(row))

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
@@ -10,6 +10,10 @@ Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 def text(name: str, *, nullable: bool = False) -> sa.Column[str]:
     return sa.Column(name, sa.Text, nullable=nullable)
+
+
+def key(name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, primary_key=True)
 
 
 def flag(name: str) -> sa.Column[bool]:
@@ -32,7 +36,7 @@ events = sa.Table(
 contents = sa.Table(
     "contents",
     metadata,
-    sa.Column("event_id", sa.Text, primary_key=True),
+    key("event_id"),
     text("salt"),
     text("state", nullable=True),
     text("extra", nullable=True),
@@ -42,7 +46,7 @@ contents = sa.Table(
 standing = sa.Table(
     "standing",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
+    key("id"),
     text("decision"),
     text("case_id", nullable=True),
     text("input_key", nullable=True),
@@ -58,13 +62,14 @@ standing = sa.Table(
     flag("queued"),
     flag("overridden"),
     text("superseded_by", nullable=True),
+    text("picked", nullable=True),  # what an SQL editor wrote into `chosen`
 )
 
 examples = sa.Table(
     "examples",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("decision", sa.Text, primary_key=True),
+    key("id"),
+    key("decision"),
     text("source"),
     text("series", nullable=True),
     text("import_key", nullable=True),
@@ -80,7 +85,7 @@ examples = sa.Table(
 learning = sa.Table(
     "learning",
     metadata,
-    sa.Column("decision", sa.Text, primary_key=True),
+    key("decision"),
     text("since"),
     text("progress"),
 )
@@ -88,8 +93,61 @@ learning = sa.Table(
 tallies = sa.Table(
     "tallies",
     metadata,
-    *(sa.Column(name, sa.Text, primary_key=True) for name in ("scope", "name", "day")),
+    *map(key, ("scope", "name", "day")),
     sa.Column("amount", sa.Double, nullable=False),
 )
 
-secrets = sa.Table("secrets", metadata, sa.Column("name", sa.Text, primary_key=True), text("value"))
+replies = sa.Table("replies", metadata, key("digest"), text("reply"))
+
+secrets = sa.Table("secrets", metadata, key("name"), text("value"))
+
+chain = sa.Table(
+    "chain",
+    metadata,
+    sa.Column("position", Serial, primary_key=True),
+    sa.Column("seq", Serial, nullable=False),
+    text("event_id"),
+    sa.Column("digest", sa.LargeBinary, nullable=False),
+    sa.Column("hash", sa.LargeBinary, nullable=False),
+)
+# Events that wait for the sealer, and SQL overrides that wait to be learned from.
+unsealed = sa.Table("unsealed", metadata, sa.Column("seq", Serial, primary_key=True))
+edits = sa.Table("edits", metadata, sa.Column("seq", Serial, primary_key=True))
+
+outcomes = sa.Table("outcomes", metadata, key("decision"), key("name"))
+
+counts = sa.Table(
+    "counts",
+    metadata,
+    *map(key, ("decision", "day", "model")),
+    *(
+        sa.Column(name, sa.Boolean, primary_key=True)
+        for name in ("accepted", "queued", "overridden", "labelled")
+    ),
+    sa.Column("verdicts", sa.BigInteger, nullable=False),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    key("name"),
+    text("role"),
+    text("digest"),
+    text("created"),
+    text("revoked", nullable=True),
+)
+sessions = sa.Table(
+    "sessions", metadata, key("digest"), text("name"), text("binding"), text("expires")
+)
+claims = sa.Table("claims", metadata, key("holder"), text("verdict_id"), text("until"))
+
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    key("event_id"),
+    key("hook"),
+    text("verdict_id"),
+    text("kind"),
+    sa.Column("tries", sa.Integer, nullable=False),
+    text("due"),
+)

@@ -19,6 +19,7 @@ class Climb:
 
     answers: dict[str, Answer] = field(default_factory=dict)
     answered_by: dict[str, str] = field(default_factory=dict)
+    by_model: dict[str, Mapping[str, Answer]] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
     settled: set[str] = field(default_factory=set)
     skips: set[tuple[str | None, str]] = field(default_factory=set)  # model, question
@@ -75,6 +76,7 @@ def climb(
             if isinstance(reply, InvalidInput):
                 found.refusal = reply
                 reply = Reply(error=str(reply))
+            found.by_model[name] = reply.answers
             found.cause = reply.cause or found.cause
             if reply.is_upstream:
                 doubted = reply.answers.keys() & found.doubts.keys()

@@ -1,18 +1,21 @@
 """The routes. Each checks its key, and hands the rest to the service."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
 from adjudge import __version__
 from adjudge.content import validate
-from adjudge.embedded import Embedded
-from adjudge.errors import AdjudgeError, UnsupportedMedia
+from adjudge.embedded import POLL_SECONDS, Embedded
+from adjudge.errors import AdjudgeError, Overloaded, UnsupportedMedia
 from adjudge.models.base import HOPS_HEADER
 from adjudge.records import (
     AdoptRequest,
@@ -27,6 +30,7 @@ from adjudge.records import (
     Verdict,
     VerdictFilter,
     VerdictPage,
+    WaitRequest,
 )
 from adjudge.reports import (
     DecisionStatus,
@@ -34,13 +38,16 @@ from adjudge.reports import (
     ImportReport,
     RecurringQuestions,
 )
-from adjudge.server.access import Access
+from adjudge.server.access import CALLER, OWNER, REVIEWER, Access
 from adjudge.server.bodies import is_multipart
-from adjudge.server.responses import RequestIds, error_response, json_response
+from adjudge.server.console import add_console
+from adjudge.server.metrics import Metrics
+from adjudge.server.responses import Bookkeeping, error_response, json_response
 from adjudge.server.workers import Workers
 
 _HOPS = set("123456789")
 RELEASE_DATE = "2027-01-02"
+MAX_WAITING = 500
 ADMIN_WORKERS = 32  # apart from callers', so that the ledger can be read under load
 _BODIES: tuple[type[BaseModel], ...] = (
     *(AskRequest, DecideRequest, LabelRequest, ReadbackRequest),
@@ -53,13 +60,22 @@ def create_app(service: Embedded, access: Access) -> FastAPI:
     app = FastAPI(
         title="Adjudge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
     )
-    app.add_middleware(RequestIds)
+    metrics = Metrics(service)
+    app.add_middleware(Bookkeeping, observe=metrics.observe)
     app.add_exception_handler(AdjudgeError, error_response)
     app.add_exception_handler(HTTPException, error_response)
     _add_caller_routes(app, service, access)
     workers = Workers(ADMIN_WORKERS)
     _add_ledger_routes(app, service, access, workers)
     _add_learning_routes(app, service, access, workers)
+    _add_waiting_route(app, service, access)
+    add_console(app, service, access, workers)
+
+    @app.get("/metrics")
+    async def prometheus(request: Request) -> Response:
+        access.require(request, REVIEWER)
+        return await workers.run(lambda: Response(metrics.text(), media_type=CONTENT_TYPE_LATEST))
+
     app.openapi = _with_body_schemas(app.openapi)  # type: ignore[method-assign]
     return app
 
@@ -70,12 +86,12 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
-        access.require_caller(request)
+        access.require(request, CALLER)
         return await workers.run_on_body(request, DecideRequest, service.decide)
 
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
-        access.require_caller(request)
+        access.require(request, CALLER)
         long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
         if is_multipart(request.headers) and not settings.image_readers:
             raise UnsupportedMedia(
@@ -87,7 +103,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:
-        access.require_caller(request)
+        access.require(request, CALLER)
         default = f"This server's default models, in order: {', '.join(settings.default_models)}."
         described = (
             dict.fromkeys(("jev-latest", "jev-preview"), default) | service.models.describe()
@@ -103,68 +119,97 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         return json_response({"status": "ok"})
 
 
-def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
-    @app.get("/")
-    async def overview(request: Request, key: str = "") -> Response:
-        access.require_admin(request, link_key=key)
-        names = service.project.decision_names
-        return await workers.run(lambda: {"decisions": [service.status(n) for n in names()]})
+def _add_waiting_route(app: FastAPI, service: Embedded, access: Access) -> None:
+    places = asyncio.Semaphore(MAX_WAITING)
 
+    @app.get("/verdicts/{id}/outcome", response_model=Verdict, openapi_extra=_query(WaitRequest))
+    async def outcome(request: Request, id: str) -> Response:
+        identity = access.require(request, CALLER)
+        deadline = time.monotonic() + validate(WaitRequest, dict(request.query_params)).wait
+        if places.locked():
+            raise Overloaded(f"{MAX_WAITING} callers are waiting already. Use a webhook.")
+        async with places:
+            # It looks again and again, as the label may come from another process.
+            while (verdict := await asyncio.to_thread(service.current, id)).is_waiting:
+                if time.monotonic() >= deadline or await request.is_disconnected():
+                    break
+                await asyncio.sleep(POLL_SECONDS)
+        return json_response(verdict.blinded() if identity.role == REVIEWER else verdict)
+
+
+def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/verdicts", response_model=VerdictPage, openapi_extra=_query(VerdictFilter))
     async def verdicts(request: Request) -> Response:
-        access.require_admin(request)
+        identity = access.require(request, REVIEWER)
         wanted = validate(VerdictFilter, dict(request.query_params))
-        return await workers.run(lambda: VerdictPage(verdicts=service.verdicts(wanted)))
+        return await workers.run(lambda: identity.sees_page(service.page(wanted), wanted))
 
     @app.get("/verdicts/{id}", response_model=Receipt)
     async def receipt(request: Request, id: str) -> Response:
-        access.require_admin(request)
-        return await workers.run(lambda: service.receipt(id))
+        identity = access.require(request, REVIEWER)
+        return await workers.run(lambda: identity.sees(service.receipt(id)))
 
     @app.post("/verdicts/{id}/labels", response_model=Receipt, openapi_extra=_body(LabelRequest))
     async def label(request: Request, id: str) -> Response:
-        access.require_admin(request)
-        return await workers.run_on_body(request, LabelRequest, partial(service.label, id))
+        author = access.require(request, REVIEWER).name
+        return await workers.run_on_body(
+            request, LabelRequest, lambda b: service.label(id, b, author)
+        )
+
+    @app.post("/verdicts/{id}/retract", response_model=Receipt)
+    async def retract(request: Request, id: str) -> Response:
+        who = access.require(request, REVIEWER)
+        return await workers.run(
+            lambda: who.sees(service.retract(id, who.name, anyones=who.is_owner))
+        )
 
     @app.post(
         "/verdicts/{id}/readback", response_model=Receipt, openapi_extra=_body(ReadbackRequest)
     )
     async def readback(request: Request, id: str) -> Response:
-        access.require_admin(request)
-        return await workers.run_on_body(request, ReadbackRequest, partial(service.readback, id))
+        who = access.require(request, REVIEWER)
+        return await workers.run_on_body(
+            request, ReadbackRequest, lambda body: who.sees(service.readback(id, body, who.name))
+        )
 
 
 def _add_learning_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
+    @app.get("/decisions")
+    async def overview(request: Request) -> Response:
+        access.require(request, REVIEWER)
+        names = service.project.decision_names
+        return await workers.run(lambda: {"decisions": [service.status(n) for n in names()]})
+
     @app.get("/decisions/{name}", response_model=DecisionStatus)
     async def status(request: Request, name: str) -> Response:
-        access.require_admin(request)
+        access.require(request, REVIEWER)
         return await workers.run(lambda: service.status(name))
 
     @app.post(
         "/decisions/{name}/labels", response_model=ImportReport, openapi_extra=_body(ImportRequest)
     )
     async def add_labels(request: Request, name: str) -> Response:
-        access.require_admin(request)
-        return await workers.run_on_body(request, ImportRequest, partial(service.add_labels, name))
+        add = partial(service.add_labels, name, author=access.require(request, OWNER).name)
+        return await workers.run_on_body(request, ImportRequest, add)
 
     @app.post("/decisions/{name}/audits", response_model=Draw, openapi_extra=_body(SampleRequest))
     async def sample(request: Request, name: str) -> Response:
-        access.require_admin(request)
+        access.require(request, OWNER)
         return await workers.run_on_body(request, SampleRequest, partial(service.sample, name))
 
     @app.post("/decisions/{name}/learn", response_model=DecisionStatus)
     async def learn(request: Request, name: str) -> Response:
-        access.require_admin(request)
+        access.require(request, OWNER)
         return await workers.run(lambda: service.learn(name))
 
     @app.get("/questions", response_model=RecurringQuestions)
     async def recurring(request: Request) -> Response:
-        access.require_admin(request)
+        access.require(request, OWNER)
         return await workers.run(lambda: RecurringQuestions(questions=service.recurring()))
 
     @app.post("/questions/adopt", response_model=DecisionStatus, openapi_extra=_body(AdoptRequest))
     async def adopt(request: Request) -> Response:
-        access.require_admin(request)
+        access.require(request, OWNER)
         return await workers.run_on_body(request, AdoptRequest, service.adopt)
 
 

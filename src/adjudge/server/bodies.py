@@ -25,15 +25,16 @@ MAX_PARTS = 1000
 _TOO_LARGE = f"The body is larger than {MAX_BYTES // 2**20} MiB"
 
 
-async def receive(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
-        raise TooLarge(f"{_TOO_LARGE}.")
+async def receive(request: Request, most: int = MAX_BYTES) -> bytes:
+    too_large = _TOO_LARGE if most == MAX_BYTES else f"The body is larger than {most:,} bytes"
+    if int(request.headers.get("content-length", 0)) > most:
+        raise TooLarge(f"{too_large}.")
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BYTES:
-                raise TooLarge(f"{_TOO_LARGE}.")
+            if len(body) > most:
+                raise TooLarge(f"{too_large}.")
     except ClientDisconnect:
         raise InvalidInput("The connection closed before the body was complete.") from None
     return bytes(body)

@@ -1,6 +1,8 @@
 """The shapes of replies and errors, and the request id that every one carries."""
 
 import logging
+import time
+from collections.abc import Callable
 from secrets import token_hex
 from typing import Any
 
@@ -14,6 +16,7 @@ from adjudge.content import printable
 from adjudge.errors import AdjudgeError, InvalidInput, NotFound, Overloaded, Unauthorized
 
 log = logging.getLogger("adjudge")
+request_log = logging.getLogger("adjudge.requests")
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -43,18 +46,18 @@ async def error_response(request: Request, error: Exception) -> Response:
     elif isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
     elif error.status >= 500:
-        log.error("%s", error)
+        log.error("A request could not be served", exc_info=error)
     return _failure(error.status, error.error_type, str(error), **headers)
 
 
-class RequestIds:
-    """Adds the id that TypeSafe's SDK needs on every reply, even one for an unexpected fault."""
+class Bookkeeping:
+    """Times each request, and gives every reply its id, even one for an unexpected fault."""
 
-    def __init__(self, app: ASGIApp):
-        self._app = app
+    def __init__(self, app: ASGIApp, observe: Callable[[str, int, float], None]):
+        self._app, self._observe = app, observe
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request_id = f"req_{token_hex(12)}"
+        request_id, started = f"req_{token_hex(12)}", time.perf_counter()
 
         async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -63,11 +66,21 @@ class RequestIds:
                     (b"x-typesafe-request-id", request_id.encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
+                self._note(scope, request_id, message["status"], time.perf_counter() - started)
             await send(message)
 
         try:
             await self._app(scope, receive, send_with_id)
         except Exception:
-            log.exception("Request %s failed", request_id)
+            log.exception("A request failed", extra={"fields": {"request": request_id}})
             message = f"An unexpected fault; the server's log has it under {request_id}."
             await _failure(500, AdjudgeError.error_type, message)(scope, receive, send_with_id)
+
+    def _note(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
+        # The route's pattern: a path or a query can hold a key or a user's text.
+        route = getattr(scope.get("route"), "path", "other")
+        self._observe(route, status, seconds)
+        if request_log.isEnabledFor(logging.INFO):
+            fields = {"request": request_id, "method": scope["method"], "route": route}
+            fields |= {"status": status, "ms": round(seconds * 1000, 2)}
+            request_log.info("Request", extra={"fields": fields})

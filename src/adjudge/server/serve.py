@@ -6,22 +6,28 @@ from collections.abc import Callable
 import uvicorn
 
 from adjudge.embedded import Embedded
+from adjudge.embedded.webhooks import secret_of
 from adjudge.errors import ConfigError
 from adjudge.project import Project
+from adjudge.server import logs
 from adjudge.server.access import Access
 from adjudge.server.app import create_app
 
 
-def serve(project: Project, host: str, port: int, say: Callable[[str], None]) -> None:
+def serve(
+    project: Project, host: str, port: int, say: Callable[[str], None], *, log_requests: bool
+) -> None:
     service = Embedded(project)
     try:
         # Bound first, so that a port in use is reported before a long download.
         with _bind(host, port) as listener:
+            for hook in project.settings.webhooks:
+                secret_of(hook)
             service.warm()
-            access = Access.for_server(project, host)
+            access = Access(project, host, service.ledger)
             config = uvicorn.Config(
                 create_app(service, access),
-                log_level="warning",
+                log_config=None,
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
@@ -32,6 +38,7 @@ def serve(project: Project, host: str, port: int, say: Callable[[str], None]) ->
             listener.listen(config.backlog)
             address = f"[{host}]" if ":" in host else host
             _announce(f"http://{address}:{listener.getsockname()[1]}", project, access, say)
+            logs.set_up(requests=log_requests)
             with service.upkeep():
                 uvicorn.Server(config).run([listener])
     finally:
@@ -57,5 +64,7 @@ def _announce(url: str, project: Project, access: Access, say: Callable[[str], N
     say(f"Decisions: {', '.join(project.decision_names()) or 'none yet (try `adjudge init`)'}")
     if access.stored.get("admin"):
         say(f"Admin link, shown once: {url}/?key={access.admin_key}")
+    else:
+        say(f"Console: {url}/")
     for name in access.stored:
         say(f"The {name} key is in {project.private / f'{name}.key'}")

@@ -30,7 +30,7 @@ class Workers:
         self._pending += 1
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, lambda: json_response(work()))
+            return await loop.run_in_executor(self._threads, lambda: _as_response(work()))
         finally:
             self._pending -= 1
 
@@ -45,3 +45,7 @@ class Workers:
     def _check_room(self) -> None:
         if self._pending - min(self._idle(), MAX_IDLE) >= self._limit:
             raise Overloaded(f"{self._pending} requests are waiting already. Try again shortly.")
+
+
+def _as_response(result: Any) -> Response:
+    return result if isinstance(result, Response) else json_response(result)

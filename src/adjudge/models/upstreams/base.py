@@ -16,7 +16,7 @@ from adjudge.content import digest, lookup, printable
 from adjudge.models.base import Meter, Query, Reply
 from adjudge.models.settings import UpstreamSettings
 from adjudge.models.upstreams.checks import is_number
-from adjudge.models.upstreams.failures import Failure, NotSent
+from adjudge.models.upstreams.failures import Failure, Lost, NotSent, Refused
 from adjudge.models.upstreams.guards import Breaker, Budget
 from adjudge.models.upstreams.transport import Transport, proxy_for
 from adjudge.questions import Answer
@@ -107,13 +107,14 @@ class Upstream:
         except Failure as caught:
             failure = caught
             failure.said = self._scrubbed(failure.said)
+        more = {"retried": trip.retried, "refused": isinstance(failure, Refused)}
         return Reply(
             answers,
             trip.version,
             trip.usage,
             trip.cost,
             error=str(failure) if failure else None,
-            detail={"calls": trip.calls} | ({"retried": trip.retried} if trip.retried else {}),
+            detail={"calls": trip.calls} | {key: each for key, each in more.items() if each},
             doubts={} if failure else trip.doubts,
             ms=(time.monotonic() - started) * 1000,
             numbers=trip.numbers,
@@ -174,7 +175,11 @@ class Upstream:
             likely = Usage(input_tokens=len(to_json(body)) // BYTES_PER_TOKEN) if price else Usage()
             with self._budget.holding(self._price_of(likely)):
                 trip.calls += 1
-                reply = await self._transport.send(self.url(route), body, headers, self._proxy)
+                try:
+                    reply = await self._transport.send(self.url(route), body, headers, self._proxy)
+                except (asyncio.CancelledError, Lost):
+                    self._bill(trip, {}, likely)  # the work may well have been done
+                    raise
                 self._bill(trip, reply, likely)
         if isinstance(version := reply.get("model"), str) and version:
             trip.version = self._scrubbed(version)[:200]

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,10 +22,11 @@ from adjudge.questions import Answer
 
 # The share of the model's probability that went to the labels, rather than to other words.
 NO_ANSWER_BELOW, DOUBT_BELOW = 0.02, 0.5
+STATED_FOR_SECONDS = 60  # then log-probabilities are asked for again
 _CAP = re.compile(r"(?:equal to|between 0 and|max allowed:|at most|<=)\s*(\d+)")
 
 
-class _NoLogprobs(Failure):
+class _NoLogprobs(Passing):
     pass
 
 
@@ -40,11 +42,14 @@ class Chat(Prompted):
         self._cap = settings.top_logprobs
         self._has_measured = False
         self._adjustments = 0
+        self._stated_until = 0.0
 
     async def ask(self, query: Query, trip: Trip) -> dict[str, Answer]:
         async with self._detecting:
             if not self._is_known:
                 self._server, self._is_known = DIALECTS[await self._detect(trip)](), True
+        if not self._cap and time.monotonic() > self._stated_until:
+            self._cap = self.settings.top_logprobs
         while True:
             before = self._adjustments
             try:
@@ -79,6 +84,7 @@ class Chat(Prompted):
         if self._cap and (isinstance(failure, _NoLogprobs) or re.search("log.?prob", said)):
             allowed = int(found[1]) if (found := _CAP.search(said)) else 0
             self._cap = allowed if 2 <= allowed < self._cap else 0
+            self._stated_until = time.monotonic() + STATED_FOR_SECONDS
             return True
         return self._server.give_up(said)
 

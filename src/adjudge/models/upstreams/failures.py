@@ -2,12 +2,22 @@
 
 from adjudge.errors import (
     AdjudgeError,
+    ConfigError,
     InvalidInput,
     ModelError,
+    NoCredit,
     Overloaded,
     TooLarge,
     TooManyTokens,
+    UnknownModel,
 )
+
+_FOR_CALLER: dict[int, type[AdjudgeError]] = {
+    **dict.fromkeys((401, 403), ConfigError),
+    402: NoCredit,
+    404: UnknownModel,
+    413: TooLarge,
+}
 
 
 class Failure(Exception):
@@ -29,15 +39,22 @@ class Failure(Exception):
             return Overloaded(message, self.wait)
         if "max_tokens_exceeded" in self.said:
             return TooManyTokens(message)
-        if isinstance(self, Refused):
-            return (TooLarge if self.status == 413 else InvalidInput)(message)
-        return ModelError(message)
+        # SDKs retry every 5xx, so what a retry cannot mend gets a 4xx.
+        error = _FOR_CALLER.get(
+            self.status, InvalidInput if isinstance(self, Refused) else ModelError
+        )(message)
+        error.for_log = f"{model}: {self}"
+        return error
 
 
 class Passing(Failure):
     """A dropped connection, an overload or a malformed reply."""
 
     retry = True
+
+
+class Lost(Passing):
+    """The call arrived, and its reply did not, or not whole."""
 
 
 class Refused(Failure):

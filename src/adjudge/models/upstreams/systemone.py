@@ -8,7 +8,7 @@ from adjudge.models.base import HOPS_HEADER, Query
 from adjudge.models.settings import SystemOneSettings
 from adjudge.models.upstreams.base import Trip, Upstream
 from adjudge.models.upstreams.checks import distribution, probability
-from adjudge.models.upstreams.failures import Passing, Refused
+from adjudge.models.upstreams.failures import Failure, Passing, Refused
 from adjudge.questions import Answer, BoxAnswer, Question
 
 _EDGES = ("top", "bottom", "left", "right")
@@ -32,7 +32,12 @@ class SystemOne(Upstream):
             headers["TypeSafe-Danger-Zone-Images"] = "true"
         if query.long_context:
             headers["TypeSafe-Danger-Zone-Long-Context"] = "true"
-        return await self.call(trip, self.route, body, partial(_read, query.questions), headers)
+        try:
+            return await self.call(trip, self.route, body, partial(_read, query.questions), headers)
+        except Failure as failure:
+            is_callers_name = not self.settings.model and query.alias != Query.alias
+            failure.counts &= not (failure.status == 404 and is_callers_name)
+            raise
 
 
 def _read(questions: Mapping[str, Question], reply: dict[str, Any]) -> dict[str, Answer]:

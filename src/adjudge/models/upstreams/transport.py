@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from adjudge.content import MAX_BYTES, is_loopback, lookup, parse_json
 from adjudge.errors import InvalidInput
-from adjudge.models.upstreams.failures import Failure, Passing, Refused
+from adjudge.models.upstreams.failures import Failure, Lost, Passing, Refused
 
 Result = TypeVar("Result")
 
@@ -94,14 +94,14 @@ class Transport:
         except aiohttp.ClientConnectorError as error:
             raise Passing("it cannot be reached", str(error)) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Passing(f"the connection failed ({type(error).__name__})") from None
+            raise Lost(f"the connection failed ({type(error).__name__})") from None
         reply = None
         with suppress(InvalidInput):
             reply = parse_json(bytes(raw))
         if response.status != 200:
             raise _failure(response.status, reply, response.headers)
         if not isinstance(reply, dict):
-            raise Passing("its reply is not a valid JSON object")
+            raise Lost("its reply is not a valid JSON object")
         return reply
 
 

@@ -1,7 +1,9 @@
-"""Daily running totals."""
+"""Daily running totals, and upstreams' replies."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from adjudge.ledger.schema import key, text
 
 revision = "0002"
 down_revision = "0001"
@@ -10,7 +12,8 @@ down_revision = "0001"
 def upgrade() -> None:
     op.create_table(
         "tallies",
-        *(sa.Column(name, sa.Text, primary_key=True) for name in ("scope", "name", "day")),
+        *map(key, ("scope", "name", "day")),
         sa.Column("amount", sa.Double, nullable=False),
         sqlite_with_rowid=False,
     )
+    op.create_table("replies", key("digest"), text("reply"))

@@ -1,0 +1,94 @@
+"""Lists and searches current verdicts, in a time that does not grow with the ledger."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import from_json, to_json
+
+from adjudge.ledger.events import first_id_at
+from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
+from adjudge.ledger.schema import contents, standing
+from adjudge.records import Verdict, VerdictFilter, VerdictPage
+
+SEARCHED_AT_ONCE = 5000
+SEARCH_SECONDS = 0.1
+_NARROWEST_FIRST = ("case_id", "overridden", "outcome", "model", "decision")
+
+
+def _conditions(wanted: VerdictFilter) -> list[Any]:
+    given = {name: getattr(wanted, name) for name in _NARROWEST_FIRST}
+    leading = next((name for name in given if given[name]), None)
+    found: list[Any] = [standing.c.superseded_by.is_(None)]
+    for name, value in given.items():
+        if isinstance(value, str):
+            # SQLite has no statistics here, and `|| ''` keeps it off the wider indexes.
+            found.append((standing.c[name] if name == leading else standing.c[name] + "") == value)
+    if wanted.overridden is not None:
+        found.append(standing.c.overridden == (sa.true() if wanted.overridden else sa.false()))
+    if wanted.queued is not None:
+        found.append(IS_QUEUED if wanted.queued else ~IS_QUEUED)
+    if wanted.since:
+        found.append(standing.c.id >= first_id_at(wanted.since))
+    # As one bound, since an index takes only one.
+    if ends := [end for end in (wanted.before, wanted.until and first_id_at(wanted.until)) if end]:
+        found.append(standing.c.id < min(ends))
+    return found
+
+
+def _holds(text: str) -> sa.ColumnElement[bool]:
+    as_stored = to_json(text).decode()[1:-1]
+    state = sa.select(contents.c.state).where(contents.c.event_id == standing.c.id)
+    return state.correlate(standing).scalar_subquery().contains(as_stored, autoescape=True)
+
+
+def page(connection: sa.Connection, wanted: VerdictFilter) -> VerdictPage:
+    """Newest first. A search stops when its time is up, and says where to go on."""
+
+    def ids(at: VerdictFilter, *more: Any, skip: int = 0, most: int = wanted.limit) -> list[str]:
+        query = sa.select(standing.c.id).where(*_conditions(at), *more)
+        query = query.order_by(standing.c.id.desc()).offset(skip).limit(most)
+        return list(connection.execute(query).scalars())
+
+    found, rest = [], None
+    if not (text := (wanted.search or "").strip()):
+        found = ids(wanted)
+    elif not (found := ids(wanted, standing.c.id == text) or ids(_for_case(wanted, text))):
+        deadline, at = time.monotonic() + SEARCH_SECONDS, wanted
+        while True:
+            rest = next(iter(ids(at, skip=SEARCHED_AT_ONCE, most=1)), None)
+            found += ids(
+                at.model_copy(update={"since": None}) if rest else at, *_within(rest), _holds(text)
+            )
+            if not rest or len(found) >= wanted.limit or time.monotonic() > deadline:
+                break
+            at = at.model_copy(update={"before": rest})
+    found = found[: wanted.limit]
+    rows = connection.execute(
+        VERDICTS.where(standing.c.id.in_(found)).order_by(standing.c.id.desc())
+    )
+    return VerdictPage(
+        verdicts=[Verdict(**verdict_fields(row)) for row in rows.mappings()],
+        before=found[-1] if len(found) == wanted.limit else rest,
+    )
+
+
+def _for_case(wanted: VerdictFilter, case_id: str) -> VerdictFilter:
+    return wanted.model_copy(update={"case_id": wanted.case_id or case_id})
+
+
+def _within(oldest: str | None) -> list[Any]:
+    return [standing.c.id >= oldest] if oldest else []
+
+
+def states(connection: sa.Connection, ids: list[str]) -> dict[str, Any]:
+    query = sa.select(contents.c.event_id, contents.c.state).where(contents.c.event_id.in_(ids))
+    return {event_id: from_json(state or "null") for event_id, state in connection.execute(query)}
+
+
+def stream(connection: sa.Connection, wanted: VerdictFilter) -> Iterator[Row]:
+    """Every match with its content, oldest first."""
+    query = VERDICTS.add_columns(contents.c.state, contents.c.extra).where(*_conditions(wanted))
+    query = query.outerjoin(contents, contents.c.event_id == standing.c.id).order_by(standing.c.id)
+    yield from connection.execute(query.execution_options(yield_per=200)).mappings()
