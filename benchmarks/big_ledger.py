@@ -6,6 +6,7 @@ FOLDER is filled once and can be reused. A million verdicts take about 2.5 GB.
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import random
@@ -26,6 +27,8 @@ from adjudge.project import Project
 from adjudge.records import Attempt, Judgement, LabelRequest
 
 TEAMS = ["billing", "technical", "sales", "shipping", "returns", "accounts", "legal"]
+ASKED = {"team": {"type": "choice", "criteria": TEAMS}}
+SETTINGS = {"models": ["local"], "accept": {"min_probability": 0.8}}
 WORDS = "my order invoice was late charged twice app crashes please help since monday".split()  # noqa: SIM905
 PAGES = {
     "The queue": "/console/queue?decision=main",
@@ -46,8 +49,7 @@ def fill(folder, count):
     """Nine in ten verdicts are of one decision, a fifth are queued, and 1 in 400 is labelled."""
     lot = random.Random(0)
     for name in ("main", "side"):
-        asked = {"team": {"type": "choice", "criteria": TEAMS}}
-        write_decision(folder, name, asked, models=["local"], accept={"min_probability": 0.8})
+        write_decision(folder, name, ASKED, **SETTINGS)
     with closing(Embedded(Project(folder))) as service:
         decision = service.project.decision("main")
         judgements = [scripted(decision, lot) for _ in range(1000)]
@@ -111,11 +113,25 @@ def time_commands(folder):
             print_row(name, f"{time.perf_counter() - started:.1f}", usage.ru_maxrss // 1024)
 
 
+def time_replay(folder):
+    """The decision `side` has a tenth of the verdicts."""
+    rules = [
+        {"when": "state.message.startsWith('my invoice')", "then": "billing"},
+        {"when": "answers.team.probabilities.legal > 0.3", "then": "needs_review"},
+    ]
+    write_decision(folder, "side", ASKED, rules=rules, **SETTINGS)
+    started = time.perf_counter()
+    command = [*ADJUDGE, "replay", "side", "--json", "--dir", folder]
+    found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    counts = {name: found[name] for name in ("replayed", "changed", "models_asked")}
+    print(f"replay: {time.perf_counter() - started:.1f} s", counts)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--verdicts", type=int, default=1_000_000)
-    parser.add_argument("--only", choices=["fill", "pages", "commands"])
+    parser.add_argument("--only", choices=["fill", "pages", "replay", "commands"])
     arguments = parser.parse_args()
     print_machine("adjudge")
     if not arguments.folder.exists():
@@ -124,6 +140,10 @@ if __name__ == "__main__":
         filling = multiprocessing.Process(target=fill, args=(arguments.folder, arguments.verdicts))
         filling.start()
         filling.join()
-    for name, part in {"pages": time_pages, "commands": time_commands}.items():
+    for name, part in {
+        "pages": time_pages,
+        "replay": time_replay,
+        "commands": time_commands,
+    }.items():
         if arguments.only in (None, name):
             part(arguments.folder)

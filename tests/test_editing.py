@@ -12,6 +12,7 @@ from alembic.config import Config
 from conftest import ADMIN, ROOT, TICKET, adjudge, eventually, serving, write_decision
 
 from adjudge import Adjudge, Case, InvalidInput, LedgerError
+from adjudge.embedded import training
 from adjudge.ledger import chain, database
 from adjudge.ledger.store import Ledger
 
@@ -94,6 +95,33 @@ def test_a_mistaken_batch_is_retracted_and_unlearned(tmp_path, sql):
     assert verify(tmp_path).ok
 
 
+def test_a_later_label_does_not_keep_a_retracted_answer_alive(judge, script, sql, tmp_path):
+    verdict = judge.decide("ticket", "Hi", case_id="a\0b")
+    sql.execute("UPDATE verdicts SET chosen = 'sales'")
+    assert judge.label(verdict.id, {"legal": False}, note="Calm").outcome == "sales"
+    assert adjudge("ledger", "retract", "0:", "--onwards", "--dir", tmp_path).returncode == 0
+    receipt = judge.receipt(verdict.id)
+    assert (receipt.outcome, receipt.labels) == ("billing", {"legal": "no"})
+    assert receipt.said[-1].data["note"] == "Calm"
+    assert verify(tmp_path).ok
+
+
+def test_a_fit_is_void_if_a_label_is_retracted_during_it(tmp_path, script, monkeypatch):
+    write_decision(
+        tmp_path, TICKET.replace("min_probability: 0.9", "max_error: 0.1") + "models: local"
+    )
+    with Adjudge(tmp_path) as judge:
+        drawn = judge.sample("ticket", [Case(input=f"Case {n}") for n in range(40)]).audits
+        ids = [judge.label(each[6:], {"team": "billing"}).id for each in drawn.values()]
+        commit = training._Run._commit
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                training._Run, "_commit", lambda run: (judge.retract(ids[0]), commit(run))
+            )
+            assert not judge.learn("ticket").certified
+        assert judge.status("ticket").history == []
+
+
 def test_labels_are_retracted_one_at_a_time(judge, script):
     verdict = judge.decide("ticket", "Hi")
     for team in ("sales", "technical"):
@@ -172,6 +200,8 @@ def swap(table, column):
         ("DELETE FROM contents WHERE state LIKE '%Case 2%'", "no event that erased", 2),
         ("DELETE FROM chain WHERE seq = 6", "outside the chain", 4),
         ("UPDATE standing SET outcome = 'sales' WHERE case_id = '2'", "outside the view", 2),
+        ("UPDATE standing SET picked = 'sales' WHERE case_id = '2'", "outside the view", 2),
+        ("UPDATE standing SET labels = '{}' WHERE case_id = '2'", "outside the view", 2),
         ("DELETE FROM standing WHERE case_id = '2'", "missing from the table", 2),
     ],
 )

@@ -185,3 +185,18 @@ def test_what_models_read_can_be_redacted_only_without_a_certificate(tmp_path, s
         )
         with pytest.raises(ConfigError, match="nothing could be certified"):
             judge.decide("ticket", "Hi")
+
+
+def test_erase_spares_another_case_that_only_redaction_made_alike(tmp_path, script):
+    write_decision(tmp_path, f"{TICKET}redact: email")
+    with Adjudge(tmp_path) as judge:
+        one, copy, other = (judge.decide("ticket", {"message": "Hi", "email": e}) for e in "aab")
+        assert other.id in adjudge("ledger", "erase", one.id, "--yes", "--dir", tmp_path).stdout
+        assert [bool(judge.receipt(each.id).state) for each in (copy, other)] == [False, True]
+
+
+def test_a_reason_never_quotes_the_state(tmp_path, script):
+    write_decision(tmp_path, TICKET.replace("state.refund > 500", "state.limits[state.refund] > 5"))
+    with Adjudge(tmp_path) as judge:
+        verdict = judge.decide("ticket", {"message": "Hi", "limits": {}, "refund": "Zebedee"})
+    assert verdict.reason.endswith("a field is missing.")

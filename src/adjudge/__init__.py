@@ -6,6 +6,7 @@ Names load on first use, so that the command line starts quickly.
 TYPE_CHECKING = False  # importing `typing` would double the cost of importing this package
 if TYPE_CHECKING:
     from adjudge.errors import *  # noqa: F403
+    from adjudge.evaluation import Lab as Lab
     from adjudge.questions import *  # noqa: F403
     from adjudge.records import *  # noqa: F403
     from adjudge.reports import *  # noqa: F403
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": """AdjudgeError ConfigError Forbidden InvalidInput LedgerError ModelError NoCredit
         NotFound Overloaded TooLarge TooManyTokens Unauthorized Unavailable UnknownModel""",
+    "evaluation": "Lab",
     "questions": "Answer Choice ChoiceAnswer Noul NoulAnswer Question Score ScoreAnswer",
     "records": "Answers Case Event LabelledCase Receipt Verdict",
     "reports": "Certificate DecisionStatus Draw ImportReport RecurringQuestion",

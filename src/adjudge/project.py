@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock
 from pydantic import Field, model_validator
 
 from adjudge import yamlfile
-from adjudge.content import digest, suggest
+from adjudge.content import digest, suggest, validate
 from adjudge.decisions.spec import Decision, Lineup
 from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
 from adjudge.ledger.keys import new_secret
@@ -82,27 +82,43 @@ class Project:
         file = _find(self.folder, "adjudge")
         self.settings = yamlfile.load(file, Settings, folder=self.folder) if file else Settings()
         self._loaded: dict[str, tuple[Path, tuple[int, ...], Decision]] = {}
+        # Set by whoever has the ledger open: for each promoted decision, how to load it.
+        self.promoted: Callable[[], Mapping[str, Callable[[], Decision]]] = dict
 
     def decision_names(self) -> list[str]:
+        return sorted({*self.file_names(), *self.promoted()})
+
+    def file_names(self) -> list[str]:
         files = (self.folder / "decisions").glob("[!.]*")
         return sorted({file.stem for file in files if file.suffix in _SUFFIXES})
 
     def decision(self, name: str) -> Decision:
+        """The version that serves: its file, until one is promoted."""
+        load = self.promoted().get(name)
+        return load() if load else self.candidate(name)
+
+    def restore(self, definition: dict[str, Any]) -> Decision:
+        """A stored version, checked against today's settings."""
+        return validate(Decision, definition, context=self._context)
+
+    @property
+    def _context(self) -> dict[str, Any]:
+        return {"lineup": self.settings.lineup, "redact": self.settings.redact}
+
+    def candidate(self, name: str) -> Decision:
         """The decision as its file reads now."""
         if name in self._loaded:
             file, stamp, decision = self._loaded[name]
             if _stamp(file) == stamp:
                 return decision
-        names = self.decision_names()
+        names = self.file_names()
         found = _find(self.folder / "decisions", name) if name in names else None
         if found is None:
             raise NotFound(f"There is no decision {name!r}. {suggest(name, names)}")
         if name == SYSTEM_ONE:
             raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
         stamp = _stamp(found)
-        decision = yamlfile.load(
-            found, Decision, lineup=self.settings.lineup, redact=self.settings.redact
-        )
+        decision = yamlfile.load(found, Decision, **self._context)
         self._loaded[name] = found, stamp, decision
         return decision
 
@@ -127,9 +143,12 @@ class Project:
     def adopted(self) -> dict[str, str]:
         """Decision names by the fingerprint that they adopt. A broken file adopts nothing."""
         found = {}
-        for name in self.decision_names():
+        files: dict[str, Callable[[], Decision]] = {
+            name: partial(self.candidate, name) for name in self.file_names()
+        }
+        for name, load in {**files, **self.promoted()}.items():
             with suppress(ConfigError):
-                if fingerprint := self.decision(name).adopts:
+                if fingerprint := load().adopts:
                     found[fingerprint] = name
         return found
 

@@ -1,7 +1,7 @@
 """What callers send and get back. These are the same in Python, over HTTP and in commands."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -27,6 +27,7 @@ ANSWERED = "answered"  # and their outcome
 ADOPTED = "answer"  # the key of such a label, whatever id its question had
 AUDIT_PREFIX = "audit-"  # so that a spreadsheet never takes an id for a number
 BLIND = "Drawn at random for audit. The model's answer is hidden until you have given yours."
+UNLABELLED_STATES_LAST = timedelta(days=7)  # of questions asked without a decision
 MAX_QUESTIONS = 2000
 
 Name = Annotated[Text, Field(min_length=1, max_length=512)]
@@ -117,6 +118,7 @@ class LabelRequest(Strict):
 
 class LabelledCase(Case):
     expected: Labels = Field(default_factory=dict)
+    slice: CaseId | None = None
     audit_id: Name | None = None  # from `sample`: these labels answer that audit
 
 
@@ -248,6 +250,7 @@ class Judgement(BaseModel):
     sureness: float | None = None  # None where no threshold could accept it
     certified: bool = False
     certificate: str | None = None  # the one in force, whether or not it covered this case
+    doubts: dict[str, str] | None = None  # by question, as they bore on acceptance
     # On a check against the teacher: what `learned` would have accepted, or '' for nothing.
     claim: str | None = None
     follows_label: bool = False  # it replaced a verdict that a person had labelled
@@ -264,6 +267,7 @@ class Ruling(BaseModel):
     settled: bool  # false while the outcome still needs a person
     overridden: bool
     note: str | None = None
+    given: dict[str, Any] = {}  # what this label itself said
 
 
 class Event(BaseModel):

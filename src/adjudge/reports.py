@@ -106,6 +106,7 @@ class Progress(BaseModel):
     last_attempt: LastAttempt | None = None
     since: str = ""  # only cases drawn after this id count as evidence
     withdrawal: str | None = None
+    upsets: int = 0  # retractions and the like, which void a fit that is under way
 
 
 class Suggestion(BaseModel):
@@ -125,6 +126,8 @@ class TeachingReport(BaseModel):
 class DecisionStatus(BaseModel):
     name: str
     version: str
+    is_promoted: bool = False
+    candidate: str | None = None  # its file's version, where another one is promoted
     owner: str
     outcomes: list[str]
     definition: dict[str, Any]

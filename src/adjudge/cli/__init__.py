@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adjudge import __version__
-from adjudge.cli import deciding, doctor, fit, keys, learning, ledger, project
+from adjudge.cli import deciding, doctor, fit, keys, learning, ledger, measuring, project, releasing
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
 
@@ -20,8 +20,11 @@ app = typer.Typer(
 for command in (
     *(project.init, project.serve, doctor.doctor, fit.fit, deciding.ask, deciding.decide),
     *(learning.label, learning.sample, learning.learn, learning.adopt),
+    *(measuring.evaluate, measuring.compare, measuring.probe, measuring.replay),
+    *(releasing.shadow, releasing.promote, releasing.rollback),
 ):
-    app.command()(command)
+    app.command("eval" if command is measuring.evaluate else None)(command)
+app.add_typer(releasing.holdout, name="holdout")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(keys.app, name="keys")
 

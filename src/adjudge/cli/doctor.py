@@ -1,7 +1,7 @@
 """`doctor`: checks a project's set-up, without changing or downloading anything."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,8 @@ def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
     else:
         for check in checks:
             say(f"{'ok  ' if check['ok'] else 'FAIL'}  {check['name']}: {check['detail']}")
+            for warning in check.get("warnings", ()):
+                say(f"warn    {warning}")
     if not healthy:
         raise typer.Exit(1)
 
@@ -33,16 +35,20 @@ def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
 def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
     from adjudge.models.base import Unmetered
     from adjudge.models.registry import Registry
+    from adjudge.models.settings import LOCAL
     from adjudge.project import Project
 
     yield (first := _check("project", lambda: str(Project(folder).folder)))
     if not first["ok"]:
         return
     project = Project(folder)
-    for name in project.decision_names():
-        yield _check(f"decision {name}", partial(_decision, project, name))
-    yield _check("ledger", partial(_ledger, project))
     with closing(Registry(project.settings.models, Unmetered())) as models:
+        for name in project.file_names():
+            check = _check(f"decision {name}", partial(_decision, project, name))
+            yield check | {
+                "warnings": _lint(project, name, models.behind(LOCAL)) if check["ok"] else []
+            }
+        yield _check("ledger", partial(_ledger, project))
         for name, model in models.local.items():
             yield _check(f"model {name}", partial(_model, model))
         for name, upstream in models.upstreams.items():
@@ -61,7 +67,18 @@ def _decision(project: "Project", name: str) -> str:
     return f"version {decision.version}, owned by {decision.owner}"
 
 
+def _lint(project: "Project", name: str, local: "LocalModel") -> list[str]:
+    from adjudge.evaluation.lint import lint
+    from adjudge.models.engine.files import find_cached
+
+    embed = None
+    with suppress(AdjudgeError):  # the model's own check reports it
+        embed = local.embedder.embed if find_cached(local.settings.embedder) else None
+    return list(lint(project.candidate(name), embed))
+
+
 def _ledger(project: "Project") -> str:
+    from adjudge.ledger import releases
     from adjudge.ledger.database import Database
 
     if not (project.folder / ".adjudge" / "ledger.db").exists():
@@ -73,11 +90,13 @@ def _ledger(project: "Project") -> str:
             pass
         with database.reading() as connection:
             found = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
+            promoted = releases.promoted(connection)
     finally:
         database.close()
     if found != "ok":
         raise LedgerError(f"{path} is damaged ({found}). Restore it from a backup.")
-    return f"{path} is sound and writable"
+    serving = "".join(f"; {name} serves the promoted version {v}" for name, v in promoted.items())
+    return f"{path} is sound and writable{serving}"
 
 
 def _model(model: "LocalModel") -> str:
@@ -91,13 +110,7 @@ def _model(model: "LocalModel") -> str:
 
 
 def _upstream(upstream: "Upstream") -> str:
-    from adjudge.models.base import Query
-    from adjudge.questions import Noul
-
-    state = upstream.settings.sendable("The parcel arrived late.")
-    (reply,) = upstream.answer([Query(state, {"test": Noul(instructions="Was it late?")})])
-    if reply.cause:
-        raise reply.cause
+    reply = upstream.try_out()
     how = f"numbers {reply.numbers}, format {reply.format}"
     return " ".join(
         [f"answers as {reply.version} in {reply.ms:.0f} ms ({how}).", *reply.doubts.values()]

@@ -8,13 +8,14 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from adjudge.casefiles.reading import Columns, Row, read_cases
+from adjudge.casefiles.cases import as_case, columns_of
+from adjudge.casefiles.reading import Row, read_cases
 from adjudge.casefiles.writing import is_table, writer
 from adjudge.cli.output import say
 from adjudge.content import validate
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
-from adjudge.records import Case, LabelledCase, Verdict
+from adjudge.records import Case, Verdict
 from adjudge.reports import ImportReport
 from adjudge.service import Adjudge
 
@@ -25,17 +26,6 @@ _VERDICT_COLUMNS = ("outcome", "accepted", "chosen", "reason", "id", "error")
 
 def _decision(judge: Adjudge, name: str) -> Decision:
     return validate(Decision, judge.status(name).definition)
-
-
-def columns_of(decision: Decision, renames: Sequence[str]) -> Columns:
-    as_text = {name for rule in decision.rules for name in rule.text_fields}
-    return Columns(list(decision.questions), decision.fields, parse_renames(renames), as_text)
-
-
-def parse_renames(renames: Sequence[str]) -> dict[str, str]:
-    if bad := next((each for each in renames if "=" not in each), None):
-        raise InvalidInput(f"--map takes COLUMN=NAME, not {bad!r}.")
-    return {old: new.strip() for old, _, new in (each.rpartition("=") for each in renames)}
 
 
 def decide_file(
@@ -85,19 +75,6 @@ def _decide_rows(
         verdicts = iter(judge.decide_many(name, good, queue=queue))
         for row, case in zip(batch, cases, strict=True):
             yield row, next(verdicts) if isinstance(case, Case) else case
-
-
-def as_case(row: Row) -> LabelledCase | InvalidInput:
-    if row.error:
-        return InvalidInput(row.error)
-    labels = {
-        k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in row.labels.items()
-    }
-    case = {"input": row.state, "case_id": row.id, "facts": row.facts}
-    try:
-        return validate(LabelledCase, case | {"expected": labels, "audit_id": row.audit_id})
-    except InvalidInput as error:
-        return error
 
 
 def import_file(

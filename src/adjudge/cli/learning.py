@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adjudge.cli.output import AsJson, Dir, Renames, dir_flag, say, say_json, say_table
+from adjudge.cli.output import AsJson, Dir, Name, Renames, dir_flag, say, say_json, say_table
 from adjudge.errors import InvalidInput
 
 if TYPE_CHECKING:
     from adjudge.reports import DecisionStatus, ImportReport
 
-Name = Annotated[str, typer.Argument(help="The decision.")]
 File = Annotated[Path, typer.Argument(help="A case file.")]
 USUAL_SAMPLE = 300
 LABELS_SHOWN = 20

@@ -10,9 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from adjudge.errors import InvalidInput
+
 if TYPE_CHECKING:
     from adjudge.embedded import Embedded
+    from adjudge.evaluation import Lab
+    from adjudge.evaluation.layout import Report
 
+ROWS_LISTED = 10
+
+Name = Annotated[str, typer.Argument(help="The decision.")]
+Cases = Annotated[str, typer.Argument(help="A case file, @HOLDOUT or @ledger.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")]
 Dir = Annotated[
     Path | None,
     typer.Option("--dir", help="The project folder. Default: ADJUDGE_DIR, or the current one."),
@@ -63,3 +72,35 @@ def opened(folder: Path | None) -> "closing[Embedded]":
     from adjudge.project import Project
 
     return closing(Embedded(Project(folder)))
+
+
+def lab(folder: Path | None, renames: list[str] | None = None, html: Path | None = None) -> "Lab":
+    from adjudge.evaluation import Lab
+
+    # Now, and not after a long run.
+    if html and (html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir()):
+        raise InvalidInput(f"{html}: name a .html file, in a folder that exists.")
+    return Lab(folder, renames=renames or ())
+
+
+def show(report: "Report", html: Path | None, *, as_json: bool, failed: bool = False) -> None:
+    from adjudge.evaluation import layout
+
+    if as_json:
+        say_json(report)
+    for number, section in enumerate([] if as_json else layout.sections(report)):
+        say("\n" * bool(number) + section.title)
+        shown = section.rows[:ROWS_LISTED] if section.is_list else section.rows
+        if shown:
+            say_table(("", *row) for row in [section.header, *shown])
+        if rest := len(section.rows) - len(shown):
+            say(f"  and {rest:,} more (see --json or --html)")
+        for note in section.notes:
+            say(f"  {note}")
+    if html:
+        try:
+            html.write_text(layout.as_html(report), "utf-8")
+        except OSError as error:
+            raise InvalidInput(f"Cannot write {html}: {error.strerror}.") from None
+    if failed:
+        raise typer.Exit(1)

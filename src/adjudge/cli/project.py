@@ -41,6 +41,9 @@ def init(
     from_jev: Annotated[
         bool, typer.Option("--from-jev", help="Stand in front of hosted Jev.")
     ] = False,
+    comparison: Annotated[
+        bool, typer.Option("--comparison", help="Write a ready compare.yaml, and nothing else.")
+    ] = False,
     renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
@@ -65,12 +68,15 @@ def init(
         root / "adjudge.yaml": _SETTINGS,
         root / "decisions" / f"{recipe}.yaml": recipes[recipe].read_text("utf-8"),
     }
+    if comparison:
+        ready = files("adjudge").joinpath("evaluation", "ready.yaml")
+        wanted = {root / "compare.yaml": ready.read_text("utf-8")}
     created = [str(path) for path, text in wanted.items() if _create(path, text)]
     if as_json:
         return say_json({"created": created})
     for path in wanted:
         say(f"{'Created' if str(path) in created else 'Kept'} {path}")
-    say(f"Next: adjudge serve{dir_flag(folder)}")
+    say(f"Next: adjudge {'compare NAME FILE' if comparison else 'serve'}{dir_flag(folder)}")
 
 
 def _init_from_jev(root: Path, dir_option: str, as_json: bool) -> None:
@@ -93,8 +99,8 @@ def _init_from(
     dir_option: str,
     as_json: bool,
 ) -> None:
+    from adjudge.casefiles.cases import parse_renames
     from adjudge.casefiles.reading import Columns, read_cases
-    from adjudge.cli.files import parse_renames
     from adjudge.decisions.drafting import draft, question_name
     from adjudge.project import Project
 

@@ -1,7 +1,7 @@
 """Splits a decision's labelled cases into those that train and those that may certify."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,7 @@ def split(
     needed: int,
     learns: bool,
     lesson_plan: str = "",
+    held_out: Container[str] = (),
 ) -> Split:
     """`since` is the last withdrawal, and `needed` the distinct cases that an attempt takes."""
     if any(map(decision.redacts, decision.paths_read())):
@@ -70,8 +71,10 @@ def split(
     checked = taught[-1] if taught and taught[-1].startswith(lesson_plan) else None
     for example in examples:
         try:
-            labelled = _read(decision, example, old)
+            labelled = read(decision, example, old)
         except InvalidInput:  # the decision now takes its options from a field that this lacks
+            continue
+        if held_out and likeness(labelled.case) in held_out:
             continue
         every.append(labelled)
         if decision.accept.max_disagreement:
@@ -121,7 +124,13 @@ def in_draw_order(drawn: Sequence[Labelled], bound: float) -> Sequence[Labelled]
     return drawn[:end]
 
 
-def _read(decision: Decision, example: Example, old: Definitions) -> Labelled:
+def likeness(case: Prepared) -> str:
+    """The same for cases that models would read alike, letter case and spacing aside."""
+    values = (" ".join(str(each).casefold().split()) for each in flatten(case.visible).values())
+    return digest(sorted(values))
+
+
+def read(decision: Decision, example: Example, old: Definitions) -> Labelled:
     case = prepare(decision, example.state, example.facts, is_stored=True)
     given = example.answers
     if example.decision == decision.adopts:

@@ -21,6 +21,7 @@ from adjudge.questions import Answer
 from adjudge.records import NEEDS_REVIEW, OUTSIDE_SCOPE, Judgement, is_reserved
 
 RULES = "rules"  # the `model` of a verdict that no model was asked about
+NO_MODEL = "none"  # and of one that none answered
 EVEN_ODDS = 0.5
 
 
@@ -71,7 +72,7 @@ class Pipeline:
         climbs = iter(climb(models, queries, self.is_sure))
         basis = self.basis if queries else ""
         return [
-            self._by_rule(proposal) if proposal else self._by_models(case, next(climbs), basis)
+            self.by_rule(proposal) if proposal else self.by_models(case, next(climbs), basis)
             for case, proposal in zip(cases, settled, strict=True)
         ]
 
@@ -84,7 +85,7 @@ class Pipeline:
         # `learned` is calibrated on the labels, so this is where its error passes twice the bound.
         return answer.sureness >= max(FAIRLY_SURE, 1 - 2 * (accept.max_error or 1))
 
-    def _by_rule(self, proposal: Proposal) -> Judgement:
+    def by_rule(self, proposal: Proposal) -> Judgement:
         accepted = not is_reserved(proposal.outcome)
         return Judgement(
             version=self.decision.version,
@@ -97,7 +98,7 @@ class Pipeline:
             rule=proposal.rule,
         )
 
-    def _by_models(self, case: Prepared, found: Climb, basis: str) -> Judgement | InvalidInput:
+    def by_models(self, case: Prepared, found: Climb, basis: str) -> Judgement | InvalidInput:
         decision = self.decision
         if len(found.answers) < len(case.questions):
             why = " ".join(dict.fromkeys(found.doubts.values()))
@@ -107,7 +108,7 @@ class Pipeline:
                 version=decision.version,
                 basis="",  # matches no basis, so the case is tried again when it is sent again
                 outcome=decision.spell(NEEDS_REVIEW),
-                model="none",
+                model=NO_MODEL,
                 reason=why.strip(),
                 attempts=found.attempts,
             )
@@ -140,16 +141,19 @@ class Pipeline:
             reason=f"{proposal.reason} {reason}".strip(),
             rule=proposal.rule,
             sureness=sureness,
+            doubts=self._doubts(found),
             certified=accepted and bool(certificate) and not self._is_teachers(found),
             certificate=certificate.id if certificate else None,
             attempts=found.attempts,
         )
 
+    def _doubts(self, found: Climb) -> dict[str, str]:
+        """A certificate is for the whole ladder as it was tested, on familiar cases."""
+        return found.overcome | found.doubts if self.decision.accept.max_error else found.doubts
+
     def _doubt(self, found: Climb, proposal: Proposal) -> str:
-        doubts = found.doubts
+        doubts = self._doubts(found)
         if self.decision.accept.max_error:
-            # A certificate is for the whole ladder as it was tested, on familiar cases.
-            doubts = found.overcome | doubts
             if found.failures:
                 return f"A model in the ladder failed ({found.failures})."
             if change := self.cover.certificate and self.cover.certificate.change_in(

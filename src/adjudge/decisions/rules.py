@@ -123,7 +123,9 @@ class Rule(Strict):
         try:
             result = program.execute({name: variables[name] for name in names} | functions)
         except KeyError as error:
-            raise RuleFailed(f"the field {error} is missing") from None
+            # A key that is not in the rule's own text came from the state.
+            field = f"the field {error}" if str(error).strip("'\"") in self.when else "a field"
+            raise RuleFailed(f"{field} is missing") from None
         except TypeError:
             raise RuleFailed("a value has the wrong type (double() converts a number)") from None
         except Exception as error:

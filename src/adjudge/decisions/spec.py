@@ -97,7 +97,8 @@ class Decision(Strict):
         if not isinstance(value, dict) or not (shared := (info.context or {}).get("redact")):
             return value
         own = value.get("redact") or []
-        return value | {"redact": [*(own if isinstance(own, list) else [own]), *shared]}
+        own = own if isinstance(own, list) else [own]
+        return value | {"redact": own + [name for name in shared if name not in own]}
 
     @model_validator(mode="after")
     def _fits_together(self, info: ValidationInfo) -> Self:

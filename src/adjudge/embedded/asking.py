@@ -1,7 +1,6 @@
 """Questions asked without a decision, and adopting those that recur."""
 
 from collections import Counter
-from datetime import timedelta
 from typing import Any
 
 from adjudge import yamlfile
@@ -16,10 +15,17 @@ from adjudge.models.base import Model, Query
 from adjudge.models.ladder import Climb, climb
 from adjudge.models.settings import LEARNED
 from adjudge.project import Settings
-from adjudge.records import ANSWERED, SYSTEM_ONE, AdoptRequest, AskRequest, AskResponse, Judgement
+from adjudge.records import (
+    ANSWERED,
+    SYSTEM_ONE,
+    UNLABELLED_STATES_LAST,
+    AdoptRequest,
+    AskRequest,
+    AskResponse,
+    Judgement,
+)
 from adjudge.reports import RecurringQuestion
 
-UNLABELLED_STATES_LAST = timedelta(days=7)
 LATEST = "jev-latest"
 MAX_HOPS = 3
 RECENT_REQUESTS = 10_000

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from adjudge.decisions.cases import prepare
 from adjudge.embedded.copying import COPIES
@@ -34,18 +35,18 @@ def erase(
     with space.learning_lock():
         found = find(space, wanted)
         ids = list(dict.fromkeys(each for case in found for each in case.ids))
+        cases = [each for case in found for each in case.cases]
         names = {name for case in found for name in case.decisions}
         if SYSTEM_ONE in names:
             names |= set(space.project.adopted().values())
-        tainted = [name for name in sorted(names) if _trained_on(space, name, found)]
+        tainted = [name for name in sorted(names) if trained_on(space, name, cases)]
         certified = [name for name in tainted if space.standing(name).progress.certificate]
         with database.writing() as connection:
             erasing.erase(connection, ids, author)
             for name in tainted:
                 body = {"model": progress.standing(connection, name).progress.model}
                 append(connection, "model_erased", progress.subject(name), body, author=author)
-                progress.lapse(connection, name, "its model had trained on a case that was erased")
-                progress.update(connection, name, model=None, heads={})
+                progress.drop_model(connection, name, "its model had trained on an erased case")
             copies = queries.history(connection, COPIES)
         for name in names:
             _remove_models(space, name)
@@ -62,7 +63,7 @@ def erase(
             learn(name)
     twins = sorted({each for case in found for each in case.twins} - set(ids))
     if twins:
-        left.append(f"Cases with the same state and other case ids: {' '.join(twins[:20])}")
+        left.append(f"Other cases that are stored alike: {' '.join(twins[:20])}")
     left += [f"The {e.kind} of {e.ts}: {e.data['path']}" for e in copies if e.id > min(ids)]
     return Erasure(
         erased=ids,
@@ -73,21 +74,22 @@ def erase(
     )
 
 
-def _trained_on(space: Workspace, name: str, found: Sequence[Found]) -> bool:
+def trained_on(space: Workspace, name: str, cases: Sequence[tuple[Any, dict[str, Any]]]) -> bool:
     """True unless the serving model can be shown not to have."""
     now = space.standing(name).progress
     if not now.model:
         return False
     try:
         decision, heads = space.project.decision(name), space.heads(name, now.model)
-        states = [prepare(decision, *each).visible for case in found for each in case.cases]
+        states = [prepare(decision, *each).visible for each in cases]
     except AdjudgeError:
         return True
     if not heads or not now.fitted_basis.startswith(decision.version):
         return bool(states)
     return any(
-        Lesson(state, {label: 1}).key in head.arrays["keys"]
+        Lesson(state, {label: 1}).key in keys
         for head in heads.values()
+        for keys in [set(head.arrays["keys"].tolist())]
         for label in head.spec.outcomes
         for state in states
     )

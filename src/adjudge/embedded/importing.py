@@ -30,7 +30,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest, author: str)
     decision, ledger = space.project.decision(name), space.ledger
     space.define(name, decision)
     report = ImportReport()
-    by_text = _levels_given_as_text(decision, request.cases)
+    by_text = levels_given_as_text(decision, request.cases)
     copies: Counter[str] = Counter()
     imports, states, labels = [], [], []
     for position, row in enumerate(request.cases):
@@ -41,7 +41,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest, author: str)
             case = prepare(decision, row.input, row.facts)
             if row.expected and not flatten(case.visible):
                 raise InvalidInput("The case has nothing for a model to read.")
-            answers, stated = _read(decision, case, row, by_text, report)
+            answers, stated = read_labels(decision, case, row, by_text, report)
         except InvalidInput as error:
             report.refused[position] = str(error)
             continue
@@ -86,7 +86,7 @@ def add_labels(space: Workspace, name: str, request: ImportRequest, author: str)
     return report
 
 
-def _levels_given_as_text(decision: Decision, rows: Sequence[LabelledCase]) -> dict[str, bool]:
+def levels_given_as_text(decision: Decision, rows: Sequence[LabelledCase]) -> dict[str, bool]:
     """On a scale of 1 to 5, one "5" or one "0" shows whether a column holds texts or indices."""
     found = {}
     for name, question in decision.questions.items():
@@ -99,7 +99,7 @@ def _levels_given_as_text(decision: Decision, rows: Sequence[LabelledCase]) -> d
     return found
 
 
-def _read(
+def read_labels(
     decision: Decision,
     case: Prepared,
     row: LabelledCase,
@@ -148,7 +148,7 @@ def _answer_audit(
         raise InvalidInput(f"That audit belongs to the decision {before.decision!r}.")
     decision = space.project.decision(name)
     case = prepare(decision, before.state, before.facts)
-    answers, stated = _read(decision, case, row, by_text, report)
+    answers, stated = read_labels(decision, case, row, by_text, report)
     if not answers and not stated:
         report.unlabelled += not row.expected
         return

@@ -15,7 +15,7 @@ from adjudge.errors import Forbidden, InvalidInput
 from adjudge.learning import watch
 from adjudge.ledger import examples, labelling, progress, queries
 from adjudge.ledger.examples import Teaching
-from adjudge.ledger.masking import redact
+from adjudge.ledger.masking import mask, redact
 from adjudge.records import (
     ADOPTED,
     ANSWERED,
@@ -45,6 +45,7 @@ def label(space: Workspace, verdict_id: str, request: LabelRequest, author: str)
 def readback(space: Workspace, verdict_id: str, seen: ReadbackRequest, author: str) -> Receipt:
     decision = _decision(space, space.ledger.receipt(verdict_id))
     kept = redact(seen.observed, (decision or space.project.settings).redact)
+    kept = kept if decision else mask(kept)
     with space.ledger.database.writing() as connection:
         receipt = queries.receipt(connection, verdict_id)
         labelling.readback(connection, receipt, seen.model_copy(update={"observed": kept}), author)
@@ -63,7 +64,9 @@ def take_in_overrides(space: Workspace) -> None:
         with database.writing() as connection:
             for edit in waiting:
                 receipt = queries.receipt(connection, edit.subject)
-                _spell_out(space, connection, decisions[edit.id], receipt, edit.id)
+                # Another process may have taken it in meanwhile.
+                if all(each.data.get("override") != edit.id for each in receipt.history):
+                    _spell_out(space, connection, decisions[edit.id], receipt, edit.id)
             labelling.mark_taken_in(connection, [each.seq for each in waiting])
         for name in space.project.decision_names():
             keep_watch(space, name)
@@ -76,8 +79,6 @@ def _spell_out(
     receipt: Receipt,
     override: str,
 ) -> None:
-    if any(each.data.get("override") == override for each in receipt.history):
-        return  # another process has
     outcome = next(each for each in receipt.history if each.id == override).data["outcome"]
 
     def rule(now: Receipt) -> tuple[Ruling, list[Teaching]]:
@@ -135,13 +136,35 @@ def _retract(space: Workspace, by_verdict: Mapping[str, Container[str]], author:
                 receipt = queries.receipt(connection, verdict_id)
                 again = partial(_teach_again, space, decision)
                 wanted = by_verdict[verdict_id]
-                gone = labelling.retract(
+                gone, later = labelling.retract(
                     connection, receipt, wanted, again, author, space.subscribers
                 )
+                for each in later:
+                    _give_again(space, connection, decision, verdict_id, each)
                 adopted = {} if decision else space.project.adopted()
                 adopters = [adopted[e] for e in receipt.fingerprints.values() if e in adopted]
                 for name in [receipt.decision] if decision else adopters:
                     progress.forget_label(connection, name, gone, was_audit=receipt.audit)
+
+
+def _give_again(
+    space: Workspace,
+    connection: sa.Connection,
+    decision: Decision | None,
+    verdict_id: str,
+    said: Event,
+) -> None:
+    if override := said.data.get("override"):
+        return _spell_out(
+            space, connection, decision, queries.receipt(connection, verdict_id), override
+        )
+    given = said.data.get("given") or {
+        "answers": said.data["answers"],
+        "outcome": said.data["stated"],
+    }
+    rule = partial(_rule, space, decision, LabelRequest(**given, note=said.data.get("note")))
+    with suppress(InvalidInput):  # the decision has since lost that option
+        labelling.label(connection, verdict_id, rule, said.author or "", space.subscribers)
 
 
 def _decision(space: Workspace, receipt: Receipt) -> Decision | None:
@@ -157,10 +180,12 @@ def _rule(
     space: Workspace, decision: Decision | None, request: LabelRequest, now: Receipt
 ) -> tuple[Ruling, list[Teaching]]:
     if decision is None:
-        return _rule_on_answers(now, request)
+        ruling, teachings = _rule_on_answers(now, request)
+        return ruling.model_copy(update={"given": {"answers": request.answers}}), teachings
     if now.said:
         now = now.model_copy(update={"labels": _carried(space, decision, now, now.said[-1])})
     ruling = rule_on(decision, now, request)
+    ruling.given = request.model_dump(exclude={"note"})
     teaching = _teaching(decision, now, ruling.answers, ruling.stated)
     if now.audit and teaching.truth is None:
         ruling.settled = False

@@ -1,7 +1,10 @@
 """Says how a decision stands, and what to label next."""
 
+from contextlib import suppress
+
 from adjudge.embedded import schooling
 from adjudge.embedded.workspace import Workspace, label_sources
+from adjudge.errors import AdjudgeError
 from adjudge.ledger import examples, progress, queries
 from adjudge.records import VerdictFilter
 from adjudge.reports import DecisionStatus, Suggestion
@@ -33,7 +36,12 @@ def status(space: Workspace, name: str, *, suggest: bool = True) -> DecisionStat
     suggestions = [
         Suggestion(id=each, why="The oldest open audits count first.") for each in audits
     ]
+    candidate = decision.version
+    with suppress(AdjudgeError):  # a promoted version serves even if its file is broken or gone
+        candidate = space.project.candidate(name).version
     return DecisionStatus(
+        is_promoted=name in space.project.promoted(),
+        candidate=None if candidate == decision.version else candidate,
         name=name,
         version=decision.version,
         owner=decision.owner,

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from adjudge.decisions import certifying, evidence, teaching
+from adjudge.decisions.cases import prepare
 from adjudge.decisions.cover import evidence_needed, is_for
 from adjudge.decisions.evidence import Split
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.embedded.labelling import keep_watch, take_in_overrides
 from adjudge.embedded.workspace import Workspace, label_sources
+from adjudge.errors import InvalidInput
 from adjudge.learning import artefacts, certificates
 from adjudge.learning.certificates import Trial
 from adjudge.learning.features import CachedFeatures
@@ -19,7 +22,7 @@ from adjudge.learning.fitting import Fit, Lesson, fit_head, is_no_worse
 from adjudge.learning.head import Head
 from adjudge.learning.model import LearnedModel, Rehearsal
 from adjudge.learning.quality import quality
-from adjudge.ledger import examples, progress
+from adjudge.ledger import examples, holdouts, progress
 from adjudge.ledger.events import append, new_id
 from adjudge.ledger.examples import taught_to
 from adjudge.ledger.replies import Replies
@@ -54,8 +57,13 @@ class _Run:
             self.mark = new_id()
         with space.ledger.database.reading() as connection:
             self.examples = examples.load(connection, label_sources(name, self.decision))
+            frozen = holdouts.cases(connection, name)
             if self.serving.teacher:
                 self.examples += examples.load(connection, [taught_to(name)], MOST_TAUGHT)
+        self.held_out = set()
+        for each in frozen:
+            with suppress(InvalidInput):
+                self.held_out.add(evidence.likeness(prepare(self.decision, each.state, each.facts)))
         self.examples.sort(key=lambda each: each.id)
         self.upstreams = {
             n: Remembering(n, each, Replies(space.ledger))
@@ -106,6 +114,7 @@ class _Run:
             since=self.before.since,
             needed=evidence_needed(self.decision, self.before),
             learns=LEARNED in self.space.model_names(self.decision),
+            held_out=self.held_out,
             lesson_plan=teaching.lesson_plan(self.serving) if self.serving.teacher else "",
         )
 
@@ -225,7 +234,8 @@ class _Run:
         changes = self.changes
         with self.space.ledger.database.writing() as connection:
             now = progress.standing(connection, self.name).progress
-            if now.since != self.before.since:  # withdrawn meanwhile, so this evidence is stale
+            # Withdrawn or retracted meanwhile, so this evidence is stale.
+            if (now.since, now.upsets) != (self.before.since, self.before.upsets):
                 changes, self.events = {"attempts": changes.get("attempts", now.attempts)}, []
             for kind, body in self.events:
                 append(connection, kind, progress.subject(self.name), body)

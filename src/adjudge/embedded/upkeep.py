@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from adjudge.embedded import replaying
 from adjudge.embedded.labelling import take_in_overrides
 from adjudge.embedded.webhooks import Courier
 from adjudge.embedded.workspace import Workspace, label_sources
@@ -40,8 +41,8 @@ class Upkeep:
 
         # Each on its own thread: a long fit or a slow receiver must not hold up the others.
         couriers = [Courier(self._space, hook) for hook in self._space.project.settings.webhooks]
-        chores = [self._keep_ledger, *(each.deliver for each in couriers)]
-        for work in (self._refit, *(partial(_logging_faults, chore) for chore in chores)):
+        chores = [self._keep_ledger, self._shadow, *(each.deliver for each in couriers)]
+        for work in (partial(_logging_faults, chore) for chore in [self._refit, *chores]):
             threading.Thread(target=repeat, args=[work], name="upkeep", daemon=True).start()
         try:
             yield
@@ -54,6 +55,10 @@ class Upkeep:
         take_in_overrides(self._space)
         ledger.tallies.flush()
         ledger.expire()
+
+    def _shadow(self) -> None:
+        for name in self._space.project.promoted():
+            replaying.shadow(self._space, name)
 
     def _refit(self) -> None:
         for name in self._space.project.decision_names():
@@ -68,6 +73,7 @@ class Upkeep:
     def _refit_if_due(self, name: str) -> None:
         space = self._space
         decision, progress = space.project.decision(name), space.standing(name).progress
+        space.define(name, decision)  # so that the SQL view knows its outcomes
         with space.ledger.database.reading() as connection:
             sources = [*label_sources(name, decision), examples.taught_to(name)]
             fresh = examples.changed_since(connection, sources, progress.fitted_through)

@@ -2,26 +2,27 @@
 
 import getpass
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from adjudge.content import digest, validate
+from adjudge.decisions.cases import prepare
 from adjudge.decisions.cover import find_cover
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
-from adjudge.errors import ConfigError, NotFound
-from adjudge.ledger import progress
+from adjudge.errors import ConfigError, InvalidInput
+from adjudge.ledger import progress, releases
 from adjudge.ledger.progress import Standing
 from adjudge.ledger.store import Ledger
 from adjudge.models.base import Model
 from adjudge.models.settings import LEARNED
 from adjudge.project import Project
-from adjudge.records import Verdict
+from adjudge.records import Receipt
 from adjudge.reports import Progress
 
 if TYPE_CHECKING:
@@ -40,6 +41,22 @@ class Workspace:
         self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
         self._models: Registry | None = None
         self._starting = threading.Lock()
+        self.stored = lru_cache(maxsize=256)(self._stored)
+        project.promoted = self._promoted
+
+    def _promoted(self) -> dict[str, Callable[[], Decision]]:
+        with self.ledger.database.reading() as connection:
+            versions = releases.promoted(connection)
+        return {name: partial(self.stored, name, version) for name, version in versions.items()}
+
+    def _stored(self, name: str, version: str) -> Decision:
+        definition = self.ledger.definition(name, version)
+        try:
+            return self.project.restore(definition)
+        except InvalidInput as error:
+            raise ConfigError(
+                f"Version {version} of {name!r} no longer fits adjudge.yaml: {error}"
+            ) from None
 
     @property
     def models(self) -> "Registry":
@@ -58,11 +75,13 @@ class Workspace:
     def define(self, name: str, decision: Decision) -> None:
         self.ledger.define(name, decision.version, decision.definition, decision.outcomes)
 
-    def decision_of(self, verdict: Verdict) -> Decision:
-        """As it reads now. If its file is gone or broken, its queue can still be worked."""
+    def decision_of(self, verdict: Receipt) -> Decision:
+        """As it serves now. If that is gone, broken or refuses the case, as it was then."""
         try:
-            return self.project.decision(verdict.decision)
-        except (NotFound, ConfigError):
+            decision = self.project.decision(verdict.decision)
+            prepare(decision, verdict.state, verdict.facts)
+            return decision
+        except (InvalidInput, ConfigError):
             return validate(Decision, self.ledger.definition(verdict.decision, verdict.version))
 
     def learning_lock(self) -> FileLock:
@@ -109,9 +128,9 @@ class Workspace:
         with self.ledger.database.reading() as connection:
             return progress.standing(connection, name)
 
-    def pipeline(self, name: str) -> tuple[Pipeline, Standing]:
-        """The decision as it serves at this moment, whichever process last changed it."""
-        decision = self.project.decision(name)
+    def pipeline(self, name: str, decision: Decision | None = None) -> tuple[Pipeline, Standing]:
+        """As it serves now, whichever process last changed it; or as `decision` would."""
+        decision = decision or self.project.decision(name)
         standing = self.standing(name)
         names = self.model_names(decision)
         artefact = standing.progress.model if LEARNED in names else None

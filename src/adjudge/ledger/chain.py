@@ -124,24 +124,32 @@ _CHECKS = {
     "The content of event {} is gone, with no event that erased it.": """
         SELECT id FROM events e WHERE content_digest IS NOT NULL
           AND NOT EXISTS (SELECT 1 FROM contents WHERE event_id = e.id)
-          AND NOT EXISTS (SELECT 1 FROM events WHERE subject = e.subject AND kind <> 'verdict'
-                          AND kind IN ('erased', 'expired') AND seq > e.seq)
+          AND NOT EXISTS (SELECT 1 FROM events WHERE subject IN (e.subject, e.id)
+                          AND kind <> 'verdict' AND kind IN ('erased', 'expired') AND seq > e.seq)
         ORDER BY seq LIMIT 1""",
     "Verdict {} is missing from the table `standing`.": """
         SELECT id FROM events e WHERE kind = 'verdict'
           AND NOT EXISTS (SELECT 1 FROM standing WHERE id = e.id) ORDER BY seq LIMIT 1""",
+    # Both sides pass through json_extract, which cuts a text at a NUL.
     "Verdict {} stands otherwise than its events say: it was edited outside the view.": """
         SELECT s.id FROM standing s LEFT JOIN events e ON e.id = s.id
-        WHERE json_array(s.decision, s.case_id, s.chosen, s.model, s.accepted, s.ts, s.outcome,
-                         s.superseded_by) <> json_array(
-            json_extract(e.body, '$.decision'), json_extract(e.body, '$.case_id'),
-            json_extract(e.body, '$.chosen'), json_extract(e.body, '$.model'),
-            json_extract(e.body, '$.accepted') + 0, e.ts,
-            json_extract(coalesce(
-                (SELECT body FROM events WHERE subject = s.id AND kind <> 'verdict'
-                 AND kind IN ('label', 'override', 'retracted') ORDER BY seq DESC LIMIT 1),
-                e.body), '$.outcome'),
-            (SELECT json_extract(body, '$.by') FROM events
-             WHERE subject = s.id AND kind <> 'verdict' AND kind = 'superseded'))
+        LEFT JOIN events said ON said.seq = (
+            SELECT max(seq) FROM events WHERE subject = s.id AND kind <> 'verdict'
+            AND kind IN ('label', 'override', 'retracted'))
+        WHERE s.decision IS NOT json_extract(e.body, '$.decision')
+           OR s.model IS NOT json_extract(e.body, '$.model')
+           OR json_extract(json_array(s.case_id), '$[0]') IS NOT json_extract(e.body, '$.case_id')
+           OR json_extract(json_array(s.chosen), '$[0]') IS NOT json_extract(e.body, '$.chosen')
+           OR s.ts IS NOT e.ts OR s.accepted IS NOT json_extract(e.body, '$.accepted')
+           OR json_extract(json_array(s.outcome), '$[0]')
+              IS NOT json_extract(coalesce(said.body, e.body), '$.outcome')
+           OR s.picked <> s.outcome
+           OR said.kind IS NOT 'override' AND (
+               s.overridden <> coalesce(json_extract(said.body, '$.overridden'), 0)
+               OR s.labels IS NOT coalesce(json_extract(said.body, '$.answers'),
+                                           json_extract(said.body, '$.labels')))
+           OR s.superseded_by IS NOT (
+               SELECT json_extract(body, '$.by') FROM events
+               WHERE subject = s.id AND kind <> 'verdict' AND kind = 'superseded')
         LIMIT 1""",
 }

@@ -9,14 +9,15 @@ from pydantic_core import from_json
 
 from adjudge.errors import InvalidInput, NotFound
 from adjudge.ledger.database import Database
-from adjudge.ledger.events import Appender, first_id_at, now
+from adjudge.ledger.events import CASE_KINDS, Appender, first_id_at, now
+from adjudge.ledger.masking import REDACTED
 from adjudge.ledger.queries import IS_QUEUED, NOT_A_VERDICT
 from adjudge.ledger.schema import contents, events, examples, outbox, replies, standing
 
 PER_COMMIT = 500
 _OF = {name: sa.func.json_extract(events.c.body, f"$.{name}") for name in ("decision", "case_id")}
 _CASES = sa.select(events.c.id, *(column.label(name) for name, column in _OF.items())).where(
-    events.c.kind.in_(("verdict", "imported"))
+    events.c.kind.in_(CASE_KINDS)
 )
 
 
@@ -46,19 +47,37 @@ def find(connection: sa.Connection, wanted: str) -> Found:
     ids = [row.id for row in named]
     own = sa.select(contents.c.state, contents.c.extra).where(contents.c.event_id.in_(ids))
     held = [row for row in connection.execute(own) if row.state]
-    keys = sa.select(standing.c.input_key).where(standing.c.id.in_(ids)).correlate(None)
+    hashes = sa.select(standing.c.input_key).where(standing.c.id.in_(ids))
+    keys = set(connection.execute(hashes).scalars()) - {None}
     same = sa.union(
         sa.select(contents.c.event_id).where(contents.c.state.in_([row.state for row in held])),
         sa.select(standing.c.id).where(standing.c.input_key.in_(keys)),
     )
-    copies = [r for r in connection.execute(_CASES.where(events.c.id.in_(same))) if r.id not in ids]
-    unnamed = [row for row in copies if row.case_id is None]
+    alike = (
+        _CASES.add_columns(standing.c.input_key, contents.c.state, contents.c.extra)
+        .outerjoin(standing, standing.c.id == events.c.id)
+        .outerjoin(contents, contents.c.event_id == events.c.id)
+    )
+    copies = [r for r in connection.execute(alike.where(events.c.id.in_(same))) if r.id not in ids]
+
+    def is_same_case(row: Any) -> bool:
+        """Two people's cases can be stored alike, when what told them apart was redacted."""
+        if row.input_key and keys:
+            return row.input_key in keys
+        is_whole = REDACTED not in f"{row.state}{row.extra}"
+        return is_whole and any(_facts(row) == _facts(each) for each in held)
+
+    unnamed = [row for row in copies if row.case_id is None and is_same_case(row)]
     return Found(
         ids + [row.id for row in unnamed],
         decisions | {row.decision for row in unnamed},
-        [(from_json(row.state), from_json(row.extra or "{}").get("facts", {})) for row in held],
-        [row.id for row in copies if row.case_id is not None],
+        [(from_json(row.state), _facts(row)) for row in held],
+        [row.id for row in copies if row not in unnamed],
     )
+
+
+def _facts(row: Any) -> dict[str, Any]:
+    return dict(from_json(row.extra or "{}").get("facts", {}))
 
 
 def erase(connection: sa.Connection, ids: Sequence[str], author: str) -> None:
@@ -73,7 +92,10 @@ def erase(connection: sa.Connection, ids: Sequence[str], author: str) -> None:
 
 
 def expire(database: Database, retention: timedelta | None) -> None:
-    queries = [sa.select(contents.c.event_id).where(contents.c.expires < now())]
+    is_labelled = sa.exists().where(
+        standing.c.id == contents.c.event_id, standing.c.labels.is_not(None)
+    )
+    queries = [sa.select(contents.c.event_id).where(contents.c.expires < now(), ~is_labelled)]
     if retention:
         has_taught = sa.exists().where(
             examples.c.id == standing.c.id, examples.c.answers.is_not(None)

@@ -12,6 +12,8 @@ from pydantic_core import to_json
 
 from adjudge.ledger.schema import contents, events
 
+CASE_KINDS = ("verdict", "imported", "held")
+
 _last_tick = 0
 _ticking = threading.Lock()
 
@@ -61,7 +63,7 @@ class Appender:
         keep_for: timedelta | None = None,
     ) -> str:
         """The event that brings a case into the ledger has that case's id."""
-        event_id = subject if kind in ("verdict", "imported") else new_id()
+        event_id = subject if kind in CASE_KINDS else new_id()
         digest = None
         extra = {key: value for key, value in (extra or {}).items() if value not in (None, {})}
         if state is not None or extra:

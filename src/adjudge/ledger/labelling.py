@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from adjudge.ledger import examples, outbox, queries
-from adjudge.ledger.events import append, as_json
+from adjudge.ledger import examples, outbox, queries, schema
+from adjudge.ledger.events import append, as_json, now
 from adjudge.ledger.examples import Teaching
 from adjudge.ledger.outbox import Subscribers
 from adjudge.ledger.schema import contents, edits, events, standing
-from adjudge.records import Event, ReadbackRequest, Receipt, Ruling
+from adjudge.records import UNLABELLED_STATES_LAST, Event, ReadbackRequest, Receipt, Ruling
 
 RuleOn = Callable[[Receipt], tuple[Ruling, Sequence[Teaching]]]
 SQL = "sql"  # the author of an edit made in the view
@@ -33,21 +33,22 @@ def label(
     override: str | None = None,
 ) -> str:
     """Returns the verdict that took it. `override` is the SQL edit that this label spells out."""
-    verdict_id, successor = queries.follow(connection, verdict_id)
+    same_input, successor = queries.follow(connection, verdict_id)
+    verdict_id = verdict_id if override else same_input
     receipt = queries.receipt(connection, verdict_id)
     ruling, teachings = rule_on(receipt)
-    queued = not ruling.settled and not successor
+    queued = not ruling.settled and not receipt.superseded_by
     said = receipt.said
-    body = ruling.model_dump(exclude={"note"})
+    body = ruling.model_dump(exclude={"note", "given"})
     repeats = said and body.items() <= said[-1].data.items() and queued == receipt.queued
     is_noted = not ruling.note or any(each.data.get("note") == ruling.note for each in said)
     if repeats and is_noted and receipt.outcome == ruling.outcome and not override:
         return verdict_id
-    body |= {"override": override} if override else {}
+    body |= {"override": override} if override else {"given": ruling.given}
     event_id = append(
         connection, "label", verdict_id, body, extra={"note": ruling.note}, author=author
     )
-    picked = {} if override else {"picked": None}
+    picked = {} if override and receipt.outcome == ruling.outcome else {"picked": None}
     _update(connection, verdict_id, **_ruled(body), queued=queued, **picked)
     if successor and not override:  # the input changed during review, so they have not seen it
         _update(connection, successor, queued=True)
@@ -66,12 +67,17 @@ def retract(
     teach_again: Callable[[Receipt, Event], Sequence[Teaching]],
     author: str,
     subscribers: Subscribers,
-) -> list[str]:
-    """Put the verdict back as the last of its other labels left it. The events all stay."""
+) -> tuple[list[str], list[Event]]:
+    """Put the verdict back as it was before those labels. The events all stay.
+
+    Returns what was retracted, and the later labels. They built on it, so have to be given again.
+    """
     gone = [e for e in receipt.said if e.id in event_ids or e.data.get("override") in event_ids]
     if not gone:
-        return []
-    last = next((each for each in reversed(receipt.said) if each not in gone), None)
+        return [], []
+    first = receipt.said.index(gone[0])
+    last = receipt.said[first - 1] if first else None
+    later = [each for each in receipt.said[first:] if each not in gone]
     original = receipt.history[0].data
     restored = {"labels": None, "outcome": original["outcome"], "overridden": False}
     waited = original["queued"]
@@ -79,16 +85,24 @@ def retract(
         restored, waited = _ruled(last.data), not last.data["settled"]
     since = receipt.history[receipt.history.index(last) if last else 0 :]
     waited |= any(each.kind == "queued" or each.data.get("contradicts", False) for each in since)
-    ids = [each.id for each in gone] + [e.data["override"] for e in gone if "override" in e.data]
-    body = {"events": ids, "outcome": restored["outcome"]}
+    ids = [each.id for each in gone + later] + [
+        e.data["override"] for e in gone if "override" in e.data
+    ]
+    body = {"events": ids, **restored}
     event_id = append(connection, "retracted", receipt.id, body, author=author)
     queued = waited and bool(receipt.owner) and not receipt.superseded_by
     _update(connection, receipt.id, **restored, queued=queued, picked=None)
+    if not last and not receipt.owner:
+        is_taught = sa.exists().where(
+            schema.examples.c.id == receipt.id, schema.examples.c.series.is_not(None)
+        )
+        kept = contents.update().where(contents.c.event_id == receipt.id, ~is_taught)
+        connection.execute(kept.values(expires=now(UNLABELLED_STATES_LAST)))
     examples.unteach(connection, receipt.id)
     for teaching in teach_again(receipt, last) if last else ():
         examples.teach(connection, receipt.id, teaching)
     outbox.add(connection, subscribers, receipt, event_id, "verdict.retracted")
-    return ids
+    return ids, later
 
 
 def readback(
@@ -97,7 +111,10 @@ def readback(
     """It never changes the outcome. One that contradicts it goes to a person."""
     contradicts = (seen.outcome or receipt.outcome).lower() != receipt.outcome.lower()
     body = {"contradicts": contradicts}
-    append(connection, "readback", receipt.id, body, extra=dict(seen), author=author)
+    keep_for = UNLABELLED_STATES_LAST if receipt.state is None else None  # its case has gone
+    append(
+        connection, "readback", receipt.id, body, extra=dict(seen), author=author, keep_for=keep_for
+    )
     if contradicts and receipt.owner and receipt.superseded_by is None:
         _update(connection, receipt.id, queued=True)
 

@@ -1,7 +1,7 @@
 """Lists and searches current verdicts, in a time that does not grow with the ledger."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,7 +9,8 @@ from pydantic_core import from_json, to_json
 
 from adjudge.ledger.events import first_id_at
 from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
-from adjudge.ledger.schema import contents, standing
+from adjudge.ledger.releases import Result
+from adjudge.ledger.schema import contents, events, shadows, standing
 from adjudge.records import Verdict, VerdictFilter, VerdictPage
 
 SEARCHED_AT_ONCE = 5000
@@ -91,4 +92,24 @@ def stream(connection: sa.Connection, wanted: VerdictFilter) -> Iterator[Row]:
     """Every match with its content, oldest first."""
     query = VERDICTS.add_columns(contents.c.state, contents.c.extra).where(*_conditions(wanted))
     query = query.outerjoin(contents, contents.c.event_id == standing.c.id).order_by(standing.c.id)
-    yield from connection.execute(query.execution_options(yield_per=200)).mappings()
+    with connection.execute(query.execution_options(yield_per=200)) as rows:
+        yield from rows.mappings()
+
+
+def to_replay(
+    connection: sa.Connection, wanted: VerdictFilter, after: str = ""
+) -> Generator[Row, None, None]:
+    """With their content and any shadow's result. Newest first, or oldest first `after` an id."""
+    shadow = (shadows.c.decision == wanted.decision) & (shadows.c.verdict_id == standing.c.id)
+    query = (
+        sa.select(standing.c.id, standing.c.outcome, standing.c.labels, standing.c.queued)
+        .add_columns(events.c.body, contents.c.state, contents.c.extra)
+        .add_columns(*(shadows.c[name].label(f"shadow_{name}") for name in Result._fields))
+        .join(events, events.c.id == standing.c.id)
+        .outerjoin(contents, contents.c.event_id == standing.c.id)
+        .outerjoin(shadows, shadow)
+        .where(*_conditions(wanted), standing.c.id > after)
+        .order_by(standing.c.id if after else standing.c.id.desc())
+    )
+    with connection.execute(query.execution_options(yield_per=200)) as rows:
+        yield from rows.mappings()

@@ -77,8 +77,9 @@ def withdraw(connection: sa.Connection, decision: str, why: str) -> Progress:
 
 def lapse(connection: sa.Connection, decision: str, why: str) -> None:
     """The certificate ends, but people's labels are as true as before and can earn the next."""
-    changes: dict[str, Any] = {"last_attempt": None, "fitted_basis": ""}
-    if certificate := standing(connection, decision).progress.certificate:
+    now = standing(connection, decision).progress
+    changes: dict[str, Any] = {"last_attempt": None, "fitted_basis": "", "upsets": now.upsets + 1}
+    if certificate := now.certificate:
         append(
             connection, "withdrawn", subject(decision), {"certificate": certificate.id, "why": why}
         )
@@ -94,5 +95,11 @@ def forget_label(
     given = min(event_ids, default="~")
     if was_audit and now.certificate and given < now.certificate.id:
         lapse(connection, decision, "an audit that it rested on was retracted")
-    elif given < now.fitted_through and now.fitted_basis:
-        update(connection, decision, fitted_basis="")
+    else:
+        basis = "" if given < now.fitted_through else now.fitted_basis
+        update(connection, decision, fitted_basis=basis, upsets=now.upsets + 1)
+
+
+def drop_model(connection: sa.Connection, decision: str, why: str) -> None:
+    lapse(connection, decision, why)
+    update(connection, decision, model=None, heads={}, trade_off={}, quality=None)

@@ -53,6 +53,11 @@ def sizes(connection: sa.Connection) -> Counter[str]:
     )
 
 
+def last_owner(connection: sa.Connection, decision: str) -> str:
+    query = sa.select(standing.c.owner).where(standing.c.decision == decision)
+    return connection.execute(query.order_by(standing.c.id.desc()).limit(1)).scalar() or ""
+
+
 def waiting_since(connection: sa.Connection, decision: str) -> str | None:
     query = sa.select(standing.c.ts).where(IS_QUEUED, standing.c.decision == decision)
     query = query.order_by(standing.c.id).limit(1)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
@@ -151,3 +151,23 @@ outbox = sa.Table(
     sa.Column("tries", sa.Integer, nullable=False),
     text("due"),
 )
+
+releases = sa.Table(
+    "releases",
+    metadata,
+    key("decision"),
+    text("version"),
+    text("earlier"),  # a JSON list, oldest first
+    text("shadow", nullable=True),
+    text("shadowed_through", nullable=True),
+)
+shadows = sa.Table(
+    "shadows",
+    metadata,
+    key("decision"),
+    key("verdict_id"),
+    text("outcome"),
+    text("chosen", nullable=True),
+    flag("accepted"),
+)
+held = sa.Table("held", metadata, key("decision"), key("name"), key("id"))

@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from adjudge.batching import Batcher
-from adjudge.errors import LedgerError
+from adjudge.errors import LedgerError, NotFound
 from adjudge.ledger import chain, erasing, listing, queries, recording
 from adjudge.ledger.database import Database
 from adjudge.ledger.events import append
@@ -73,26 +73,30 @@ class Ledger:
             return recording.record(connection, drafts)
 
     def define(
-        self, name: str, version: str, definition: dict[str, Any], named: Sequence[str]
+        self, name: str, version: str, definition: dict[str, Any], named: Sequence[str] = ()
     ) -> None:
         """Keep each version of a decision, so that its verdicts can be explained later.
 
-        `named` are its outcomes, which the SQL view checks edits against.
+        `named` are its outcomes, which the SQL view checks edits against. A candidate has none.
         """
         subject = f"{name}@{version}"
         if self._defined.get(name) != version:
             with self.database.writing() as connection:
                 if not queries.history(connection, subject):
                     append(connection, "definition", subject, definition)
-                connection.execute(outcomes.delete().where(outcomes.c.decision == name))
-                connection.execute(
-                    outcomes.insert(), [{"decision": name, "name": n} for n in named]
-                )
-            self._defined[name] = version
+                if named:
+                    connection.execute(outcomes.delete().where(outcomes.c.decision == name))
+                    connection.execute(
+                        outcomes.insert(), [{"decision": name, "name": n} for n in named]
+                    )
+            if named:
+                self._defined[name] = version
 
     def definition(self, name: str, version: str) -> dict[str, Any]:
         with self.database.reading() as connection:
-            return queries.history(connection, f"{name}@{version}")[0].data
+            if not version or not (found := queries.history(connection, f"{name}@{version}")):
+                raise NotFound(f"The ledger has no version {version!r} of {name!r}.")
+        return found[0].data
 
     def enqueue(self, verdict_ids: Sequence[str]) -> None:
         with self.database.writing() as connection:

@@ -45,7 +45,7 @@ class Identity:
         return hashed(self.session) if self.session else self.name
 
     def sees(self, verdict: Shown) -> Shown:
-        return verdict if self.is_owner else verdict.blinded()
+        return verdict.blinded() if self.role == REVIEWER else verdict
 
     def sees_page(self, page: VerdictPage, wanted: VerdictFilter) -> VerdictPage:
         """An open audit's place in a list by outcome would give its answer away."""

@@ -86,8 +86,10 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
-        access.require(request, CALLER)
-        return await workers.run_on_body(request, DecideRequest, service.decide)
+        who = access.require(request, CALLER)
+        return await workers.run_on_body(
+            request, DecideRequest, lambda b: who.sees(service.decide(b))
+        )
 
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
@@ -134,7 +136,7 @@ def _add_waiting_route(app: FastAPI, service: Embedded, access: Access) -> None:
                 if time.monotonic() >= deadline or await request.is_disconnected():
                     break
                 await asyncio.sleep(POLL_SECONDS)
-        return json_response(verdict.blinded() if identity.role == REVIEWER else verdict)
+        return json_response(identity.sees(verdict))
 
 
 def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:

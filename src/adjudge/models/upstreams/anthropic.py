@@ -5,7 +5,6 @@ from typing import Any
 from adjudge.models.settings import AnthropicSettings
 from adjudge.models.upstreams.failures import Passing, Refused
 from adjudge.models.upstreams.prompted import Prompted
-from adjudge.models.upstreams.prompts import SYSTEM
 
 API_VERSION = "2026-10-21"
 
@@ -15,12 +14,12 @@ class Anthropic(Prompted):
     settings: AnthropicSettings
 
     def json_request(
-        self, prompt: str, schema: dict[str, Any], tokens: int
+        self, system: str, prompt: str, schema: dict[str, Any], tokens: int
     ) -> tuple[dict[str, Any], str, dict[str, str]]:
         body = {
             "model": self.settings.model,
             "max_tokens": tokens,
-            "system": SYSTEM,
+            "system": system,
             "messages": [{"role": "user", "content": prompt}],
             "output_config": {"format": {"type": "json_schema", "schema": schema}},
         }

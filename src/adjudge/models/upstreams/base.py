@@ -19,7 +19,7 @@ from adjudge.models.upstreams.checks import is_number
 from adjudge.models.upstreams.failures import Failure, Lost, NotSent, Refused
 from adjudge.models.upstreams.guards import Breaker, Budget
 from adjudge.models.upstreams.transport import Transport, proxy_for
-from adjudge.questions import Answer
+from adjudge.questions import Answer, Noul
 from adjudge.records import Usage
 
 Result = TypeVar("Result")
@@ -46,6 +46,9 @@ class Trip:
     doubts: dict[str, str] = field(default_factory=dict)
 
 
+Ask = Callable[[Query, Trip], Awaitable[dict[str, Answer]]]
+
+
 class Upstream:
     route: ClassVar[str]
     calls_per_case: ClassVar[int] = 1  # roughly
@@ -67,6 +70,14 @@ class Upstream:
 
     def answer(self, queries: Sequence[Query]) -> list[Reply]:
         return self._transport.wait_for(self._answer_all(queries, self._budget.look_up()))
+
+    def try_out(self) -> Reply:
+        """One test question. Raises what it fails with."""
+        state = self.settings.sendable("The parcel arrived late.")
+        (reply,) = self.answer([Query(state, {"test": Noul(instructions="Was it late?")})])
+        if reply.cause:
+            raise reply.cause
+        return reply
 
     def url(self, route: str) -> str:
         """A route beneath `/v1`, or from the server's root if it starts with a slash."""
@@ -90,7 +101,11 @@ class Upstream:
 
         return await together(map(in_turn, queries))
 
-    async def _answer(self, query: Query) -> Reply:
+    def describe(self) -> dict[str, str]:
+        """What can be learned of its weights, quantisation and runtime."""
+        return {}
+
+    async def _answer(self, query: Query, ask: Ask | None = None) -> Reply:
         started, limit = time.monotonic(), self.settings.timeout
         trip = Trip(started + limit, self.settings.model or "")
         answers: dict[str, Answer] = {}
@@ -99,7 +114,7 @@ class Upstream:
             with self._breaker.guarding():
                 try:
                     async with asyncio.timeout(limit):
-                        answers = await self.ask(self._sendable(query), trip)
+                        answers = await (ask or self.ask)(self._sendable(query), trip)
                 except TimeoutError:
                     raise (Failure if trip.calls else NotSent)(
                         f"it did not answer within {limit:g} s"

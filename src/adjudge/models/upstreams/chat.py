@@ -13,7 +13,7 @@ from adjudge.models.settings import ChatSettings
 from adjudge.models.upstreams.base import Trip
 from adjudge.models.upstreams.checks import TOLERANCE, is_number
 from adjudge.models.upstreams.contest import contest
-from adjudge.models.upstreams.dialects import DIALECTS, OpenAI
+from adjudge.models.upstreams.dialects import DIALECTS, Ollama, OpenAI
 from adjudge.models.upstreams.failures import Failure, Passing, Refused
 from adjudge.models.upstreams.prompted import Prompted
 from adjudge.models.upstreams.prompts import LETTERS, SYSTEM, Option, for_a_letter
@@ -44,10 +44,27 @@ class Chat(Prompted):
         self._adjustments = 0
         self._stated_until = 0.0
 
-    async def ask(self, query: Query, trip: Trip) -> dict[str, Answer]:
+    def describe(self) -> dict[str, str]:
+        found = {"runtime": type(self._server).__name__}
+
+        async def look(_: Query, trip: Trip) -> dict[str, Answer]:
+            for each in await self.call(trip, "/api/tags", None, lambda r: r.get("models") or []):
+                if lookup(each, "name") in (self.settings.model, f"{self.settings.model}:latest"):
+                    found["weights"] = f"{each['name']}@{str(each.get('digest'))[:12]}"
+                    found["quantisation"] = str(lookup(each, "details.quantization_level"))
+            return {}
+
+        if isinstance(self._server, Ollama):
+            self._transport.wait_for(self._answer(Query(self.settings.sendable("-"), {}), look))
+        return found
+
+    async def get_ready(self, trip: Trip) -> None:
         async with self._detecting:
             if not self._is_known:
                 self._server, self._is_known = DIALECTS[await self._detect(trip)](), True
+
+    async def ask(self, query: Query, trip: Trip) -> dict[str, Answer]:
+        await self.get_ready(trip)
         if not self._cap and time.monotonic() > self._stated_until:
             self._cap = self.settings.top_logprobs
         while True:
@@ -99,6 +116,7 @@ class Chat(Prompted):
         async def measure(listed: Sequence[Option]) -> list[float]:
             letters = LETTERS[: len(listed)]
             body = self._body(
+                SYSTEM,
                 for_a_letter(query.state, query.questions[name], listed),
                 self._server.for_letter(letters) | {"logprobs": True, "top_logprobs": cap},
             )
@@ -126,17 +144,21 @@ class Chat(Prompted):
         return found
 
     def json_request(
-        self, prompt: str, schema: dict[str, Any], tokens: int
+        self, system: str, prompt: str, schema: dict[str, Any], tokens: int
     ) -> tuple[dict[str, Any], str, dict[str, str]]:
-        return self._body(prompt, self._server.for_json(schema, tokens)), self._server.route, {}
+        return (
+            self._body(system, prompt, self._server.for_json(schema, tokens)),
+            self._server.route,
+            {},
+        )
 
     def text_of(self, reply: dict[str, Any]) -> str:
         if not isinstance(text := self._server.text_of(reply), str):
             raise Passing("the model did not finish its answer")
         return text
 
-    def _body(self, prompt: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
+    def _body(self, system: str, prompt: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
         body = {"model": self.settings.model, "messages": messages} | parameters
         for key, value in self.settings.extra.items():
             own = body.get(key)

@@ -96,7 +96,7 @@ class Desk:
         decision, owner = query.get("decision"), query.get("owner")
         with service.ledger.database.reading() as connection:
             sizes = queue.sizes(connection)
-        owners = {}
+            owners = {name: queue.last_owner(connection, name) for name in sizes}
         for name in sizes:
             with suppress(AdjudgeError):
                 owners[name] = service.project.decision(name).owner

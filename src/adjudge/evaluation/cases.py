@@ -1,0 +1,155 @@
+"""The cases to measure on: from a file, from Python, from the ledger, or a frozen holdout."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from adjudge.casefiles.cases import as_case, columns_of
+from adjudge.casefiles.reading import read_cases
+from adjudge.content import suggest, validate
+from adjudge.decisions import evidence
+from adjudge.decisions.cases import Prepared, prepare
+from adjudge.decisions.labels import carry_over
+from adjudge.decisions.spec import Decision
+from adjudge.embedded.importing import levels_given_as_text, read_labels
+from adjudge.embedded.labelling import take_in_overrides
+from adjudge.embedded.workspace import Workspace, label_sources, local_author
+from adjudge.errors import InvalidInput, LedgerError, NotFound
+from adjudge.ledger import examples, holdouts, queries
+from adjudge.ledger.events import append
+from adjudge.ledger.holdouts import Known
+from adjudge.records import LabelledCase
+from adjudge.reports import ImportReport
+
+Source = str | os.PathLike[str] | Iterable[LabelledCase]
+LEDGER = "ledger"  # as `@ledger`
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    source: str
+    cases: Sequence[Known]
+    places: Sequence[str]  # what to call each in a report
+    is_stored: bool = False
+    holdout: str | None = None
+
+    def prepared(self, decision: Decision) -> list[Prepared]:
+        return [prepare(decision, e.state, e.facts, is_stored=self.is_stored) for e in self.cases]
+
+    def only(self, positions: Iterable[int]) -> "CaseSet":
+        kept = list(positions)
+        cases, places = [self.cases[n] for n in kept], [self.places[n] for n in kept]
+        return CaseSet(self.source, cases, places, self.is_stored, self.holdout)
+
+    def labelled(self, decision: Decision) -> "CaseSet":
+        question = decision.outcome_question
+        found = self.only(n for n, e in enumerate(self.cases) if e.stated or question in e.answers)
+        if not found.cases:
+            raise InvalidInput(
+                f"{self.source} has no label for {question!r}. A label's column is named after its "
+                "question: --map 'COLUMN=QUESTION' renames one."
+            )
+        return found
+
+
+def content_hash(cases: Iterable[Known]) -> str:
+    """The same whatever the file's format or order."""
+    return hashlib.sha256(
+        "\n".join(sorted(json.dumps(e, sort_keys=True) for e in cases)).encode()
+    ).hexdigest()
+
+
+def load(
+    space: Workspace, name: str, decision: Decision, source: Source, renames: Sequence[str] = ()
+) -> CaseSet:
+    if source == f"@{LEDGER}":
+        return _from_ledger(space, name, decision)
+    if isinstance(source, str) and source.startswith("@"):
+        return _from_holdout(space, name, decision, source[1:])
+    if not isinstance(source, str | os.PathLike):
+        given = [validate(LabelledCase, each) for each in source]
+        return _read(decision, "the cases given", {f"case {n}": e for n, e in enumerate(given, 1)})
+    rows = {}
+    for row in read_cases(Path(source), columns_of(decision, renames)):
+        # Leaving a bad row out would flatter the figures.
+        if isinstance(case := as_case(row), InvalidInput):
+            raise InvalidInput(f"{source}:{row.line}: {case}")
+        rows[f"line {row.line}"] = case
+    return _read(decision, Path(source).name, rows)
+
+
+def _read(decision: Decision, source: str, rows: dict[str, LabelledCase]) -> CaseSet:
+    by_text, report, cases = levels_given_as_text(decision, list(rows.values())), ImportReport(), []
+    for place, row in rows.items():
+        try:
+            case = prepare(decision, row.input, row.facts)
+        except InvalidInput as error:
+            raise InvalidInput(f"{source}, {place}: {error}") from None
+        answers, stated = read_labels(decision, case, row, by_text, report)
+        for question, labels in report.unknown_labels.items():
+            label = next(iter(labels))
+            known = case.questions[question].outcomes if question in case.questions else None
+            problem = f"{label!r} is not an answer to {question!r}. {suggest(label, known or [])}"
+            if known is None:
+                problem = f"there is no question {question!r}. {suggest(question, case.questions)}"
+            raise InvalidInput(f"{source}, {place}: {problem}")
+        cases.append(Known(row.case_id, case.state, row.facts, answers, stated, row.slice))
+    if not cases:
+        raise InvalidInput(f"{source} has no cases.")
+    return CaseSet(source, cases, [row.case_id or place for place, row in rows.items()])
+
+
+def _from_ledger(space: Workspace, name: str, decision: Decision) -> CaseSet:
+    """People's labels, the latest for each state."""
+    take_in_overrides(space)
+    with space.ledger.database.reading() as connection:
+        stored = examples.load(connection, label_sources(name, decision))
+    old, found = cache(partial(space.ledger.definition, name)), {}
+    for each in sorted(stored, key=lambda each: each.updated or ""):
+        with suppress(InvalidInput):
+            read = evidence.read(decision, each, old)
+            if read.answers or each.stated:
+                known = Known(None, each.state, each.facts, read.answers, each.stated, each.source)
+                found[read.key] = each.id, known
+    if not found:
+        raise InvalidInput(f"The ledger has no labels for {name!r}.")
+    places, cases = zip(*found.values(), strict=True)
+    return CaseSet(f"@{LEDGER}", cases, places, is_stored=True)
+
+
+def _from_holdout(space: Workspace, name: str, decision: Decision, holdout: str) -> CaseSet:
+    with space.ledger.database.reading() as connection:
+        if holdout not in (known := holdouts.names(connection, name)):
+            raise NotFound(f"{name!r} has no holdout {holdout!r}. {suggest(holdout, known)}")
+        frozen = queries.history(connection, holdouts.subject(name, holdout))[0].data
+        cases = holdouts.cases(connection, name, holdout)
+    if len(cases) == frozen["cases"] and content_hash(cases) != frozen["hash"]:
+        raise LedgerError(f"The holdout {holdout!r} has been altered. Run `adjudge ledger verify`.")
+    then = space.ledger.definition(name, frozen["version"])
+    cases = [
+        each._replace(
+            answers=carry_over(
+                each.answers, then, prepare(decision, each.state, each.facts).questions
+            )
+        )
+        for each in cases
+    ]
+    places = [each.case_id or f"case {n}" for n, each in enumerate(cases, 1)]
+    return CaseSet(f"@{holdout}", cases, places, is_stored=True, holdout=holdout)
+
+
+def note_use(space: Workspace, name: str, cases: CaseSet, purpose: str, version: str) -> None:
+    """Each look wears a holdout out a little, through its own name or through its file."""
+    with space.ledger.database.reading() as connection:
+        subjects = {each: holdouts.subject(name, each) for each in holdouts.names(connection, name)}
+        hashes = {e: queries.history(connection, s)[0].data["hash"] for e, s in subjects.items()}
+    own = content_hash(cases.cases) if hashes and not cases.holdout else None
+    for holdout in [each for each in hashes if each == cases.holdout or hashes[each] == own]:
+        with space.ledger.database.writing() as connection:
+            body = {"for": purpose, "version": version}
+            append(connection, "holdout_used", subjects[holdout], body, author=local_author())
