@@ -162,7 +162,13 @@ class Script(dict):
         if self.error:
             return [Reply(error=self.error) for _ in queries]
         return [
-            Reply({k: each.answer(self[k]) for k, each in query.questions.items()}, self.version)
+            Reply(
+                {
+                    k: each.answer(self[k][: len(each.outcomes)])
+                    for k, each in query.questions.items()
+                },
+                self.version,
+            )
             for query in queries
         ]
 

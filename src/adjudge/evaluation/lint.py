@@ -27,14 +27,14 @@ _FOR_A_RULE = {
     ),
     "counting": (
         r"\bhow many\b|\b(?:number|count) of\b"
-        rf"|{_COMPARED} {_NUMBER}\w* [a-z]+s\b(?<!dollars)(?<!euros)"
+        rf"|{_COMPARED} {_NUMBER}\w* (?:\w+ )?[a-z]+s\b(?<!dollars)(?<!euros)"
     ),
     "arithmetic": (
         rf"{_COMPARED} (?:{_NUMBER}|`)|[<>]=?\s?[$€£]?\d|\b(?:sum|average|percentage|ratio) of\b"
         r"|\badds? up\b|\b(?:multiplied|divided) by\b"
     ),
 }
-SAME_WORDS, SAME_MEANING = 0.75, 0.85
+SAME_WORDS, SAME_MEANING = 0.75, 0.78
 PAIRS_SHOWN = 3
 
 Embed = Callable[[Sequence[str]], Any]

@@ -18,13 +18,14 @@ def upgrade() -> None:
     _outcomes()
     _editable_view()
     op.execute("CREATE INDEX standing_next ON standing (decision, audit, id) WHERE queued = 1")
-    op.execute("CREATE INDEX standing_outcome ON standing (outcome, id, decision, model)")
-    op.execute("CREATE INDEX standing_model ON standing (model, id, decision)")
     op.execute("CREATE INDEX standing_labelled ON standing (decision, id) WHERE labels IS NOT NULL")
-    op.execute(
-        "CREATE INDEX standing_overridden ON standing (id, decision, outcome, model, overridden) "
-        "WHERE overridden = 1"
-    )
+    # Each holds every column that its filters read, so a scan never visits the table.
+    for name, columns, where in (
+        ("outcome", "outcome, id, decision, model", ""),
+        ("model", "model, id, decision", ""),
+        ("overridden", "id, decision, outcome, model, overridden", "WHERE overridden = 1"),
+    ):
+        op.execute(f"CREATE INDEX standing_{name} ON standing ({columns}, superseded_by) {where}")
 
 
 def _chain() -> None:
