@@ -1,0 +1,1 @@
+"""Controls for agents, built on decisions."""
