@@ -18,25 +18,26 @@ _NOTEBOOK = json.dumps(
     }
 )
 
+_DEAD = "a dead hook blocks, and so does a frozen one in versions with onFailure"
 AUTHORITY = {
     "claude-code": {
         "sees": "the PreToolUse hook, for every tool call, subagents' and MCP's included",
         "denies": "the hook, or Claude Code's own permission rules; on ask, the user",
-        "on_failure": "the call is blocked; in versions without onFailure, a time-out lets it run",
+        "on_failure": f"a fault in the gate asks or denies; {_DEAD}",
         "bypasses": "`!` commands and @file mentions, --bare, --safe-mode, disableAllHooks, "
         "mods that overrule hooks, and whatever an allowed program goes on to do",
     },
     "codex": {
         "sees": "the PreToolUse hook, once trusted in /hooks, for shell, patch and MCP calls",
         "denies": "the hook, or Codex's own sandbox; hooks cannot ask, so an ask is a deny",
-        "on_failure": "the call is blocked; in versions without onFailure, a time-out lets it run",
+        "on_failure": f"a fault in the gate denies; {_DEAD}",
         "bypasses": "everything until the hook is trusted, hosted tools, input to a running "
         "process (write_stdin), and whatever an allowed program goes on to do",
     },
     "pi": {
         "sees": "the extension, for every tool call, those of codemode and MCP included",
         "denies": "the extension; on ask, the user, or the extension where there is no UI",
-        "on_failure": "the call is blocked",
+        "on_failure": "a fault in the gate asks or denies; a dead or frozen hook blocks",
         "bypasses": "`!` commands, --no-extensions, other extensions' own code, "
         "and whatever an allowed program goes on to do",
     },
