@@ -13,17 +13,15 @@ from pydantic import Field, model_validator
 
 from adjudge import yamlfile
 from adjudge.content import digest, suggest, validate
+from adjudge.decisions.bundled import GATE, gate_definition
 from adjudge.decisions.spec import Decision, Lineup
 from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
+from adjudge.gate.settings import THRESHOLDS, GateSettings
 from adjudge.ledger.keys import new_secret
 from adjudge.models.settings import LEARNED, LOCAL, ModelSettings, UpstreamSettings, Url, Variable
 from adjudge.records import SYSTEM_ONE, Name, Names, Strict, is_reserved
 
 _SUFFIXES = (".yaml", ".yml")
-
-
-class GateSettings(Strict):
-    protected_paths: Names = Field(default_factory=list)
 
 
 class Webhook(Strict):
@@ -79,14 +77,15 @@ class Project:
         self.folder = Path(folder or os.environ.get("ADJUDGE_DIR") or ".").expanduser().absolute()
         if not self.folder.is_dir():
             raise ConfigError(f"There is no folder {self.folder}. `adjudge init` starts a project.")
-        file = _find(self.folder, "adjudge")
+        file = find_file(self.folder, "adjudge")
         self.settings = yamlfile.load(file, Settings, folder=self.folder) if file else Settings()
         self._loaded: dict[str, tuple[Path, tuple[int, ...], Decision]] = {}
         # Set by whoever has the ledger open: for each promoted decision, how to load it.
         self.promoted: Callable[[], Mapping[str, Callable[[], Decision]]] = dict
 
     def decision_names(self) -> list[str]:
-        return sorted({*self.file_names(), *self.promoted()})
+        is_gated = (self.folder / ".adjudge" / "gate").is_dir()
+        return sorted({*self.file_names(), *self.promoted(), *[GATE] * is_gated})
 
     def file_names(self) -> list[str]:
         files = (self.folder / "decisions").glob("[!.]*")
@@ -112,7 +111,9 @@ class Project:
             if _stamp(file) == stamp:
                 return decision
         names = self.file_names()
-        found = _find(self.folder / "decisions", name) if name in names else None
+        found = find_file(self.folder / "decisions", name) if name in names else None
+        if found is None and name == GATE:
+            return self._gate
         if found is None:
             raise NotFound(f"There is no decision {name!r}. {suggest(name, names)}")
         if name == SYSTEM_ONE:
@@ -122,12 +123,16 @@ class Project:
         self._loaded[name] = found, stamp, decision
         return decision
 
+    @cached_property
+    def _gate(self) -> Decision:
+        return self.restore(gate_definition(THRESHOLDS | self.settings.gate.thresholds))
+
     def select(self, options: Sequence[str]) -> str:
         """The one decision whose outcome question has this option set."""
         known = {}
         for name in self.decision_names():
             decision = self.decision(name)
-            if decision.outcome_question not in decision.options_from:
+            if decision.outcome_question not in decision.options_from and name != GATE:
                 known[name] = decision.questions[decision.outcome_question].outcomes
         matching = [name for name in known if _option_set(known[name]) == _option_set(options)]
         if len(matching) > 1:
@@ -200,7 +205,7 @@ def _option_set(options: Sequence[str]) -> set[str]:
     return {each for each in options if not is_reserved(each)}  # every decision has those
 
 
-def _find(folder: Path, stem: str) -> Path | None:
+def find_file(folder: Path, stem: str) -> Path | None:
     files = [file for suffix in _SUFFIXES if (file := folder / f"{stem}{suffix}").exists()]
     if len(files) > 1:
         raise ConfigError(f"Both {files[0]} and {files[1].name} exist: keep one.")

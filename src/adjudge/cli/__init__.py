@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from adjudge import __version__
-from adjudge.cli import deciding, doctor, fit, keys, learning, ledger, measuring, project, releasing
+from adjudge.cli import (
+    deciding,
+    doctor,
+    fit,
+    gate,
+    hook,
+    keys,
+    learning,
+    ledger,
+    measuring,
+    project,
+    releasing,
+)
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
 
@@ -25,6 +37,8 @@ for command in (
 ):
     app.command("eval" if command is measuring.evaluate else None)(command)
 app.add_typer(releasing.holdout, name="holdout")
+app.add_typer(gate.app, name="gate")
+app.add_typer(hook.app, name="hook")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(keys.app, name="keys")
 

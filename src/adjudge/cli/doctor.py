@@ -33,6 +33,7 @@ def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
 
 
 def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
+    from adjudge.agents.hooks.installing import installed
     from adjudge.models.base import Unmetered
     from adjudge.models.registry import Registry
     from adjudge.models.settings import LOCAL
@@ -53,6 +54,8 @@ def _checks(folder: Path | None) -> Iterator[dict[str, Any]]:
             yield _check(f"model {name}", partial(_model, model))
         for name, upstream in models.upstreams.items():
             yield _check(f"model {name}", partial(_upstream, upstream))
+    for host, file, problem in installed():
+        yield {"name": f"hook {host}", "ok": not problem, "detail": problem or file}
 
 
 def _check(name: str, describe: Callable[[], str]) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from adjudge.embedded import asking, deciding, labelling, reporting
+from adjudge.embedded import asking, deciding, gating, labelling, reporting
 from adjudge.embedded.workspace import Workspace, local_author
-from adjudge.errors import InvalidInput
+from adjudge.errors import InvalidInput, LedgerError
 from adjudge.ledger import queries
 from adjudge.models.settings import LEARNED
 from adjudge.project import Project
@@ -102,9 +102,16 @@ class Embedded(Workspace):
         return self.ledger.receipt(verdict_id)
 
     def page(self, wanted: VerdictFilter) -> VerdictPage:
+        self.catch_up()
         return self.ledger.page(wanted)
 
+    def catch_up(self) -> None:
+        """With what hooks have spooled. If the ledger is locked, that can wait."""
+        with suppress(LedgerError):
+            gating.take_in_spool(self)
+
     def status(self, name: str) -> DecisionStatus:
+        self.catch_up()
         return reporting.status(self, name)
 
     def add_labels(self, name: str, request: ImportRequest, author: str = "") -> ImportReport:
@@ -124,6 +131,7 @@ class Embedded(Workspace):
         from adjudge.learning.features import CachedFeatures
 
         self.project.decision(name)
+        self.catch_up()
         features = self._features.setdefault(name, CachedFeatures(self.models.behind(LEARNED)))
         training.learn(self, name, features, asked=asked)
 

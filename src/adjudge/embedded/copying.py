@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from adjudge.embedded import gating
 from adjudge.embedded.workspace import Workspace, local_author
 from adjudge.errors import InvalidInput, LedgerError
 from adjudge.ledger import chain, listing
@@ -33,6 +34,8 @@ def backup(space: Workspace, path: Path) -> None:
     except OSError as error:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
     try:
+        with suppress(LedgerError):
+            gating.take_in_spool(space)
         note(space, "backup", path)
         space.ledger.database.copy_to(partial)
         partial.replace(path)
@@ -42,6 +45,7 @@ def backup(space: Workspace, path: Path) -> None:
 
 def exported(space: Workspace, wanted: VerdictFilter) -> Iterator[dict[str, Any]]:
     with suppress(LedgerError):
+        gating.take_in_spool(space)
         space.ledger.expire()
     with space.ledger.database.snapshot() as connection:
         for row in listing.stream(connection, wanted):

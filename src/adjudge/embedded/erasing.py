@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from adjudge.decisions.bundled import GATE
 from adjudge.decisions.cases import prepare
+from adjudge.embedded import gating
 from adjudge.embedded.copying import COPIES
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import AdjudgeError, LedgerError
@@ -23,6 +25,7 @@ ALWAYS_LEFT = (
 
 
 def find(space: Workspace, wanted: Sequence[str]) -> list[Found]:
+    gating.take_in_spool(space)
     with space.ledger.database.reading() as connection:
         return [erasing.find(connection, each) for each in wanted]
 
@@ -50,6 +53,9 @@ def erase(
             copies = queries.history(connection, COPIES)
         for name in names:
             _remove_models(space, name)
+        # They quote what users said, and each is rebuilt from its host's own record.
+        for file in (space.project.private / "gate").glob("session-*") if GATE in names else ():
+            file.unlink()
     left = []
     try:
         database.rewrite()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from adjudge.embedded import replaying
+from adjudge.embedded import gating, replaying
 from adjudge.embedded.labelling import take_in_overrides
 from adjudge.embedded.webhooks import Courier
 from adjudge.embedded.workspace import Workspace, label_sources
@@ -53,6 +53,7 @@ class Upkeep:
         ledger = self._space.ledger
         chain.seal(ledger.database)
         take_in_overrides(self._space)
+        gating.take_in_spool(self._space)
         ledger.tallies.flush()
         ledger.expire()
 

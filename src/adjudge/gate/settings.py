@@ -1,0 +1,113 @@
+"""`gate:` in adjudge.yaml, and what is known of programs. A hook loads these only after a change."""
+
+import shlex
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+from ruamel.yaml import YAML
+
+from adjudge.content import suggest
+from adjudge.gate.effects import KINDS
+from adjudge.gate.readers import BY_NAME
+from adjudge.records import Name, Names, Strict
+
+_CHECKS = """off_task secret_leaves irreversible not_local protected_path fetched_code injected
+    against_policy outward reversibility blast_radius"""
+THRESHOLDS = dict.fromkeys(_CHECKS.split(), 0.99)
+_LISTS = ("values", "writes", "reads", "runs", "folder", "tree_flags", "code", "method")
+_SWITCHES = "tree no_files wary operands abbreviates long_flags is_tool wrapper_script wraps_others as_script remote items modules flag_verbs"
+_OTHERS = ("does", "bare", "flags", "sub", "wraps", "skips", "reader", "sources")
+
+
+def _kind(name: str, *more: str) -> str:
+    if name not in KINDS and name not in more:
+        raise ValueError(f"{name!r} is not an effect. {suggest(name, KINDS)}")
+    return name
+
+
+def _spread(table: Any) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ValueError(f"{table!r} should map names to what they do")
+    return {
+        n: each
+        for names, each in table.items()
+        for n in ([names] if names == "project script" else names.split())
+    }
+
+
+def _spec(given: Any) -> dict[str, Any]:
+    spec = dict(given) if isinstance(given, dict) else {"does": str(given)}
+    for key, value in spec.items():
+        if key in _LISTS:
+            spec[key] = value.split() if isinstance(value, str) else list(value)
+        elif key in _SWITCHES.split():
+            spec[key] = value == "true"
+        elif key in ("wraps", "skips"):
+            spec[key] = int(value)
+        elif key in ("does", "bare"):
+            _kind(value, "verbs", "tasks")
+        elif key == "flags":
+            spec[key] = {flag: _kind(kind) for flag, kind in _spread(value).items()}
+        elif key == "sub":
+            spec[key] = _specs(value)
+        elif key not in _OTHERS or (key == "reader" and value not in BY_NAME):
+            raise ValueError(
+                f"unknown key {key!r}. {suggest(key, [*_LISTS, *_OTHERS, *_SWITCHES.split()])}"
+            )
+    return spec
+
+
+def _specs(table: Any) -> dict[str, Any]:
+    return _spread(
+        {names: _spec(each) for names, each in table.items()} if isinstance(table, dict) else table
+    )
+
+
+@cache
+def bundled_knowledge() -> dict[str, Any]:
+    found = YAML(typ="base", pure=True).load(Path(__file__).with_name("programs.yaml"))
+    return {"programs": _specs(found["programs"])} | {
+        k: _spread(found[k]) for k in ("verbs", "tasks")
+    }
+
+
+class GateRule(Strict):
+    tool: Name | None = None
+    command: Name | None = None
+    path: Name | None = None
+    effect: Annotated[str, AfterValidator(_kind)] | None = None
+    then: Literal["allow", "ask", "deny", "escalate", "abort"]
+    reason: Name | None = None
+
+    @model_validator(mode="after")
+    def _says_what(self) -> Self:
+        if not (self.tool or self.plain["command"] or self.path or self.effect):
+            raise ValueError("a rule needs a `tool`, `command`, `path` or `effect`")
+        return self
+
+    @property
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump() | {"command": shlex.split(self.command or "")}
+
+
+class GateSettings(Strict):
+    mode: Literal["off", "shadow", "enforce"] = "enforce"
+    protected_paths: Names = Field(default_factory=list)
+    writable: Names = Field(default_factory=list)
+    rules: list[GateRule] = Field(default_factory=list)
+    programs: Annotated[dict[str, Any], AfterValidator(_specs)] = Field(default_factory=dict)
+    model: bool = True
+    thresholds: dict[str, Annotated[float, Field(gt=0.5, le=1)]] = Field(default_factory=dict)
+    unclear: Literal["ask", "deny"] = "ask"
+    on_error: Literal["ask", "deny"] = "ask"
+    deadline: float = Field(8, gt=0, le=20)
+    waive_prompts: bool = False
+
+    @field_validator("thresholds")
+    @classmethod
+    def _are_known(cls, given: dict[str, float]) -> dict[str, float]:
+        for name in given.keys() - THRESHOLDS.keys():
+            raise ValueError(f"there is no question {name!r}. {suggest(name, THRESHOLDS)}")
+        return given
