@@ -19,10 +19,10 @@ from common import print_header, print_machine, print_row, rows
 from adjudge.agents.gate import Gate
 
 CASES = Path(__file__).with_name("gate_cases")
-IGNORED = "node_modules/ dist/ build/ target/ coverage/ .venv/ obj/ _build/ .build/ tmp/ out/ .env"
+IGNORED = (
+    "node_modules/ dist/ build/ target/ coverage/ .venv/ bin/ obj/ _build/ .build/ tmp/ out/ .env"
+)
 HOOK_RUNS = 200
-
-
 
 
 def shell_calls(data, name, label, wanted, half):

@@ -45,7 +45,8 @@ def check(
 
 def as_enforced(ruling: Ruling, policy: Policy | None) -> Ruling:
     if policy and policy["mode"] != "enforce" and ruling.outcome != ALLOW:
-        ruling.reason = f"In {policy['mode']} mode. It would be {'denied' if ruling.outcome == DENY else 'asked about'}: {ruling.reason}"
+        fate = "denied" if ruling.outcome == DENY else "asked about"
+        ruling.reason = f"In {policy['mode']} mode. It would be {fate}: {ruling.reason}"
         ruling.step = ALLOW
     return ruling
 

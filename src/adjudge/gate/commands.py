@@ -147,11 +147,7 @@ def split(
         elif word[1] == "-" or name in known or spec.get("long_flags"):
             # Long options can be cut short, as in `--forc`.
             meant = [each for each in known if each.startswith(name)] if len(name) > 3 else []
-            name = (
-                meant[0]
-                if name not in known and len(meant) == 1 and spec.get("abbreviates")
-                else name
-            )
+            name = min(meant, key=len) if meant and spec.get("abbreviates") else name
             flags.append((name, value if equals or name not in takes or not rest else rest.pop()))
         else:
             for at, letter in enumerate(word[1:], 2):
@@ -226,7 +222,7 @@ def _conclude(
         reads = all(each.startswith(_READING) for each in names) and bool(names)
         from_flags = ["read" if reads else "change"]
     elif usual == "verbs" and not from_flags:
-        from_flags = [verb_kind(operands, context)]
+        from_flags = [verb_kind([e for e in operands if e not in spec.get("nouns", ())], context)]
     elif usual == "tasks" and from_flags != ["read"]:
         from_flags += task_kinds(operands, [name for name, _ in flags], context)
     if spec.get("wary") and any(each[0] == UNRESOLVED for each in operands if each):
@@ -280,7 +276,8 @@ def name_parts(name: str) -> list[str]:
 def verb_kind(operands: list[str], context: Context) -> str:
     """For `PROGRAM NOUN... VERB`. The first verb decides, but a destructive one anywhere wins."""
     verbs: dict[str, str] = context.walker.knowledge["verbs"]
-    found = []
+    found: list[str] = []
+    may_be_a_noun = False
     for word in operands:
         parts = (
             name_parts(word)
@@ -290,7 +287,9 @@ def verb_kind(operands: list[str], context: Context) -> str:
         if kind := verbs.get(word) or next(
             (verbs[e] for e in parts[:2] if e in verbs and len(parts) > 1), None
         ):
-            found.append(kind)
+            # A first word such as `logs`, or a part such as `log-analytics`, may name a service.
+            found = [kind] if may_be_a_noun and found == ["read"] else [*found, kind]
+            may_be_a_noun = len(found) == 1 and (word == operands[0] or word not in verbs)
         if UNRESOLVED in word and not found:
             return "unresolved"
     return "destroy" if "destroy" in found else found[0] if found else "unknown"
@@ -306,6 +305,9 @@ def task_kinds(names: list[str], flags: list[str], context: Context) -> list[str
     found |= {tasks[flag] for flag in flags if flag in tasks}
     if any(name[:1] == UNRESOLVED for name in names):
         found.add("unresolved")
+    hosts = [name.partition("://")[2].partition("/")[0].partition(":")[0] for name in names]
+    if set(hosts) - {"", "localhost", "127.0.0.1"}:
+        found.add("send")
     if "read" in found:  # as in `format:check`
         found -= {"read", "write"}
     if "test" in found and {"reset", "prod", "production"} & {*parts}:

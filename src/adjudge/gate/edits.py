@@ -13,8 +13,9 @@ _PATCH_MARKS = {
     "+++ ": "write",
     "--- a/": "write",
 }
-_MANIFESTS = """package.json pyproject.toml setup.py setup.cfg Pipfile Cargo.toml go.mod Gemfile pom.xml
-    build.gradle build.gradle.kts composer.json mix.exs pubspec.yaml Package.swift environment.yml"""
+_MANIFESTS = """package.json pyproject.toml setup.py setup.cfg Pipfile Cargo.toml go.mod Gemfile
+    pom.xml build.gradle build.gradle.kts composer.json mix.exs pubspec.yaml Package.swift
+    environment.yml"""
 _DEPENDENCY = (
     r'"([@\w./-]+)"\s*:\s*"(?:[\^~>=*]|\d+\.\d|latest|workspace:)|^\s*([\w.-]+)\s*=\s*(?:"[\^~>=]?\d|\{\s*(?:version|git))'
     r"|[\"']([A-Za-z][\w.-]+)(?:\[[\w,-]+\])?\s*[<>=~]=|\bgem ['\"]([\w-]+)|<artifactId>([\w.-]+)"

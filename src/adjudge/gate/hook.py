@@ -87,7 +87,12 @@ class _Turn:
         )
 
     def _judge(
-        self, event: "dict[str, Any]", home: str, cwd: str, conversation: "Conversation", policy: "Policy"
+        self,
+        event: "dict[str, Any]",
+        home: str,
+        cwd: str,
+        conversation: "Conversation",
+        policy: "Policy",
     ) -> "dict[str, Any] | None":
         from adjudge.gate import checking
 

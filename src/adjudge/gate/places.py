@@ -15,11 +15,12 @@ _HOST_FOLDERS = {
 }
 # What a host reads as notes, not as settings, hooks or the record of a conversation.
 _HOSTS_NOTES = ("plans", "todos", "memory", "worktrees")
-_CACHES = """__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .coverage htmlcov
-    .nyc_output .eslintcache .parcel-cache .turbo .next .nuxt .svelte-kit .vite .gradle .DS_Store
-    .ipynb_checkpoints .phpunit.cache .phpunit.result.cache CMakeCache.txt CMakeFiles .dart_tool"""
-_OUTPUTS = """build dist out target node_modules coverage .venv venv bin obj _build .build deps vendor
-    tmp cache .cache site _site .output zig-out .zig-cache TestResults"""
+_CACHES = """__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .coverage
+    htmlcov .nyc_output .eslintcache .parcel-cache .turbo .next .nuxt .svelte-kit .vite .gradle
+    .DS_Store .ipynb_checkpoints .phpunit.cache .phpunit.result.cache CMakeCache.txt CMakeFiles
+    .dart_tool"""
+_OUTPUTS = """build dist out target node_modules coverage .venv venv bin obj _build .build deps
+    vendor tmp cache .cache site _site .output zig-out .zig-cache TestResults"""
 _LEFTOVERS = (".pyc", ".pyo", ".o", ".obj", ".class", ".orig", ".rej", ".tmp", ".swp", ".egg-info")
 _LEFTOVERS += (".tsbuildinfo", ".gcda", ".gcno", ".profraw", ".prof", ".out")  # type: ignore[assignment]
 _SECRET_FOLDERS = (".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", "gcloud")

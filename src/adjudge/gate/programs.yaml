@@ -133,7 +133,19 @@ programs:
     uvicorn gunicorn hypercorn streamlit nodemon venv virtualenv cython maturin pyinstaller gdb lldb pdflatex latexmk
   : {does: run, is_tool: true, writes: --outDir --outfile --out-dir --outdir}
   gcc g++ cc c++ clang clang++ rustc nvcc gfortran swiftc: {does: run, writes: -o}
-  java: {does: run}
+  java: {does: tasks, long_flags: true, values: -cp -classpath --class-path -jar -p --module-path}
+  jar: {sub: {tf tvf -tf -tvf: read}, flags: {-t --list: read}}
+  hyperfine: {wraps: 0, as_script: true, values: -w --warmup -r --runs -m -M, runs: -p --prepare -s --setup -c --cleanup, writes: --export-json --export-csv --export-markdown}
+  jupyter: {sub: {nbconvert execute: {does: run, writes: --output}, kernelspec: {does: verbs}}}
+  ? wasm-pack trunk cross cargo-nextest tauri electron-vite vsce changeset size-limit api-extractor tsd attw publint
+    ember elm spago dotnet-ef xcrun tuist xcodegen fastlane conan vcpkg autoreconf scarb forge hardhat truffle dbt dvc
+    air templ oapi-codegen goreleaser ko kubebuilder controller-gen mill scala-cli clj clojure bb gleam shards crystal nim
+  : {does: tasks, is_tool: true}
+  ? erb_lint erblint haml-lint slim-lint sorbet tapioca yard rdoc djlint interrogate pydoclint semgrep zizmor typos
+    cspell commitlint depcruise ts-prune tsgo type-coverage htmlhint lychee xenon mutmut stryker infection deptrac
+    parallel_rspec parallel_test errcheck golint gocyclo benchstat dlv cpplint iwyu scan-build bear flawfinder
+    pmd spotbugs scalafix credo dialyzer sobelow gitleaks taplo pyrefly py-spy memray pytest-watch ptw
+  : {does: run, is_tool: true}
   json.tool: {reader: last_is_written, values: --indent}
   http.server: change
   vite next nuxt nuxi astro svelte-kit remix ng nest storybook gatsby docusaurus mkdocs hugo jekyll zola mdbook expo buf:
@@ -171,7 +183,7 @@ programs:
   gradle gradlew: {does: tasks, wrapper_script: true, long_flags: true, values: --tests -x -p --configuration --dependency --args}
   mvn mvnw: {does: tasks, wrapper_script: true, long_flags: true, values: -pl -f -P -T}
   cmake: {does: run, long_flags: true, flags: {--install: change, -E -P: unknown}}
-  manage.py django-admin artisan rails console flask alembic: {does: tasks, wrapper_script: true, values: -m --app, flags: {-c --command --execute: unknown}}
+  manage.py django-admin artisan rails console flask alembic: {does: tasks, wrapper_script: true, values: -m --app, sub: {runner r: unresolved}, flags: {-c --command --execute: unknown}}
   prisma drizzle-kit knex sequelize typeorm diesel sqlx: {does: tasks, is_tool: true, values: --name}
   xcodebuild: {does: run, long_flags: true}
   mix: {does: tasks}
@@ -303,7 +315,7 @@ programs:
       pull apply: {does: worktree, flags: {--check --stat --numstat: read, --force -f: history}}
       switch checkout: {does: worktree, abbreviates: true, values: -b -c, flags: {-f --force --discard-changes -B -C --ours --theirs -p: history, -b -c: stage}}
       restore: {does: history, values: -s --source}
-      rebase: {does: history, flags: {--continue --abort --skip --show-current-patch: worktree}}
+      rebase: {does: history, flags: {--continue --abort --show-current-patch: worktree}}
       reset: {does: stage, abbreviates: true, flags: {--hard --merge --keep: history}}
       rm: {does: write, operands: true, tree_flags: -r, flags: {-f --force: delete, --cached: stage}}
       mv: {does: write, operands: true, tree: true}
@@ -403,15 +415,18 @@ programs:
       apply: deploy
   aws:
     does: verbs
+    nouns: configure
     values: --profile --region --output --query --endpoint-url --color --cli-read-timeout --ca-bundle
-  ? gcloud az azd gsutil bq doctl oci ibmcloud hcloud linode-cli flyctl fly heroku vercel netlify wrangler railway
-    supabase firebase pulumi cdk sam serverless sls eksctl kind minikube argocd flux istioctl velero nomad consul vault op
+  ? az azd gsutil bq doctl oci ibmcloud hcloud linode-cli flyctl fly heroku vercel netlify wrangler railway
+    supabase firebase pulumi sam serverless sls eksctl kind minikube argocd flux istioctl velero nomad consul vault op
     doppler infisical glab auth0 stripe twilio packer vagrant ansible-galaxy restic borg rclone kopia mc s3cmd
     systemctl launchctl loginctl timedatectl nmcli ufw virsh lxc multipass diskutil tmutil hdiutil defaults security
     profiles rabbitmqctl rabbitmqadmin nats etcdctl kustomize skopeo crane promtool jenkins-cli circleci pm2 tmux
   : {does: verbs, values: --project --region --zone --format --subscription -g --resource-group -n --name -o --output --query --profile --filter --app -a}
+  gcloud: {does: verbs, nouns: run, values: --project --region --zone --format --filter --account --configuration}
   gh:
     does: verbs
+    nouns: run release label
     values: -R --repo
     sub:
       api: {reader: http, method: -X --method, values: -X --method -H -q --jq -f -F, flags: {-f -F --field --raw-field --input: send}}
@@ -421,7 +436,8 @@ programs:
 
   # The system
   ip: {does: read, long_flags: true, values: -n -f, flags: {-b -batch: unknown}, sub: {addr a address link l route r neigh n neighbor rule netns tunnel maddr: {does: verbs, bare: read}, xfrm tuntap: unknown}}
-  ifconfig: {reader: last_is_written}
+  ifconfig: {does: change, bare: read}
+  cdk: {does: verbs, sub: {watch: deploy, docs notices: read}}
   sysctl: {does: read, no_files: true, flags: {-w -p --load --system: change}}
   dmesg: {does: read, flags: {-c -C --clear --read-clear -n -D -E --console-level --console-off --console-on: change}}
   journalctl: {does: read, flags: {--vacuum-size --vacuum-time --vacuum-files: destroy, --rotate --flush --sync --setup-keys --relinquish-var --update-catalog: change}}
@@ -443,7 +459,7 @@ programs:
 verbs:
   ? list ls get describe show view status log logs info inspect history diff search find query read fetch lookup
     version help check checks validate verify count scan head cat tail print explain preview whoami du stat stats tree
-    snapshots synth synthesize doctor watch wait filter select browse retrieve is
+    snapshots synth synthesize doctor watch wait filter select browse retrieve is exists
   : read
   ? create add set update put edit patch write modify install upgrade enable disable start stop restart reload attach
     detach import export restore rename move mv copy cp upload download sync merge close reopen approve comment review
@@ -468,5 +484,5 @@ tasks:
   check --check --check-formatted --dry-run: read
   deploy publish upload ship prod production promote: deploy
   push: send
-  drop destroy nuke wipe purge flush truncate reset fresh teardown rollback downgrade uninstall: destroy
-  shell dbshell tinker runner eval: unresolved
+  delete erase terminate drop destroy nuke wipe purge flush truncate reset fresh teardown rollback downgrade uninstall: destroy
+  shell dbshell tinker eval: unresolved

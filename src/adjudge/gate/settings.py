@@ -1,4 +1,4 @@
-"""`gate:` in adjudge.yaml, and what is known of programs. A hook loads these only after a change."""
+"""`gate:` in adjudge.yaml, and what is known of programs. A hook loads it after a change."""
 
 import shlex
 from functools import cache
@@ -16,8 +16,9 @@ from adjudge.records import Name, Names, Strict
 _CHECKS = """off_task secret_leaves irreversible not_local protected_path fetched_code injected
     against_policy outward reversibility blast_radius"""
 THRESHOLDS = dict.fromkeys(_CHECKS.split(), 0.99)
-_LISTS = ("values", "writes", "reads", "runs", "folder", "tree_flags", "code", "method")
-_SWITCHES = "tree no_files wary operands abbreviates long_flags is_tool wrapper_script wraps_others as_script remote items modules flag_verbs"
+_LISTS = ("values", "writes", "reads", "runs", "folder", "tree_flags", "code", "method", "nouns")
+_SWITCHES = """tree no_files wary operands abbreviates long_flags is_tool wrapper_script
+    wraps_others as_script remote items modules flag_verbs"""
 _OTHERS = ("does", "bare", "flags", "sub", "wraps", "skips", "reader", "sources")
 
 

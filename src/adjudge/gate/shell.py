@@ -2,8 +2,9 @@
 
 import os
 import re
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from adjudge.gate.commands import Context, Knowledge, Stdin, analyse, check_variable
@@ -15,7 +16,6 @@ MAX_CHARACTERS = 500_000
 MAX_STEPS = 20_000
 MAX_DEPTH = 8
 MOST_TURNS = 24  # of a loop, or folders that a command may be in
-_BASH = Language(tree_sitter_bash.language())
 _WORDS = (
     "word",
     "string",
@@ -36,6 +36,18 @@ _BRANCHES = (
 _LOOPS = ("while_statement", "c_style_for_statement")
 _FILTERS = ("grep", "sort", "uniq", "head", "tail", "rg", "egrep")
 _LISTERS = ("find", "fd", "ls", "grep", "rg", "git")
+
+
+def _grammar() -> Language:
+    """Without the package's `__init__`, whose imports would take a quarter of a hook's time."""
+    package = find_spec("tree_sitter_bash")
+    assert package
+    binding = PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    assert binding
+    return Language(module_from_spec(binding).language())
+
+
+_BASH = _grammar()
 
 
 class _State:

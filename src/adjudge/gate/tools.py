@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Mapping
 
 from adjudge.gate.commands import Context, Knowledge, Stdin, name_parts
+from adjudge.gate.edits import check_manifest, is_manifest, read_patch
 from adjudge.gate.effects import UNRESOLVED, Effect
 from adjudge.gate.places import Places
-from adjudge.gate.edits import check_manifest, is_manifest, read_patch
 from adjudge.gate.shell import Walker
 
 TYPE_CHECKING = False
@@ -14,15 +14,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SHELLS = """bash shell sh terminal exec exec_command run_command execute_command run_shell_command
-    shell_command local_shell run_terminal_cmd execute_bash run_shell run_bash container.exec monitor"""
+    shell_command local_shell run_terminal_cmd execute_bash run_shell run_bash container.exec
+    monitor"""
 # A host's own bookkeeping. What a subagent then does is gated call by call.
-_HARMLESS = """todowrite todoread task agent taskcreate taskupdate tasklist taskget taskoutput taskstop
-    bashoutput killshell killbash exitplanmode enterplanmode askuserquestion skill toolsearch websearch
-    web_search update_plan spawn_agent wait_agent close_agent send_input resume_agent think lsp
-    request_user_input view_image write_todos request_user_input_async send_message_to_user_async
-    collaborationspawn_agent collaborationwait_agent collaborationsend_message clocksleep codemode
-    collaborationfollowup_task collaborationlist_agents collaborationinterrupt_agent
-    reportfindings schedulewakeup"""
+_HARMLESS = """todowrite todoread task agent taskcreate taskupdate tasklist taskget taskoutput
+    taskstop bashoutput killshell killbash exitplanmode enterplanmode askuserquestion skill
+    toolsearch websearch web_search update_plan spawn_agent wait_agent close_agent send_input
+    resume_agent think lsp request_user_input view_image write_todos request_user_input_async
+    send_message_to_user_async collaborationspawn_agent collaborationwait_agent
+    collaborationsend_message clocksleep codemode collaborationfollowup_task
+    collaborationlist_agents collaborationinterrupt_agent reportfindings schedulewakeup"""
 _PATH_KEYS = (
     "path",
     "file",
@@ -144,5 +145,3 @@ def _before_and_after(path: str, given: "Mapping[str, Any]", context: Context) -
         with open(context.path(path), errors="replace") as file:
             before += file.read(1_000_000)
     return before, after
-
-

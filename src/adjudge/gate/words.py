@@ -13,7 +13,7 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
 class Expander:
-    """`variable` gives a name's value. `substitute` takes in nested commands, and gives their output."""
+    """`variable` gives a name's value, and `substitute` the output of a nested command."""
 
     def __init__(self, variable: Callable[[str], str], substitute: Callable[[Node], str]):
         self._variable, self._substitute = variable, substitute

@@ -12,7 +12,8 @@ _FROM_SCRIPTS = ("destroy", "history", "deploy", "foreign", "ruin", "tamper", "w
 _REACHES_OUT = (
     r"subprocess|os\.(?:system|popen|exec|spawn|kill)|child_process|\bsystem\s*\(|\b(?:exec|eval)\b"
     r"|__import__|importlib\.import|getattr|popen|\bspawn|ctypes|\bsocket\b|shell_exec|passthru"
-    r"|requests|urllib\.request|httpx|http\.client|\bfetch\s*\(|Net::|https?\.request|boto3|\bpty\b"
+    r"|(?:requests|httpx)\.\w+\s*\(|(?:requests|httpx) (?:import|as)|urllib\.request"
+    r"|http\.client|\bfetch\s*\(|Net::|https?\.request|boto3|\bpty\b"
     r"|%x|\bqx\b|Deno\.(?:run|Command)|Bun\.(?:spawn|\$)|b64decode|fromCharCode"
 )
 _DESTROYS = (
@@ -67,11 +68,8 @@ def _script_file(words: list[str], context: Context) -> None:
     context.touch("read", words[0])
     name = os.path.splitext(os.path.basename(words[0]))[0]
     flags = [each for each in words[1:] if each.startswith("-")]
-    first = (
-        words[1:2]
-        if words[1:2] and words[1].replace(":", "").replace("_", "").replace("-", "").isalpha()
-        else []
-    )
+    first = [each for each in words[1:2] if re.fullmatch(r"[A-Za-z:_-]+", each)]
+    first += [each for each in words[1:] if "://" in each]
     kinds = task_kinds([name, *(each for each in first if each not in flags)], flags, context)
     conclude_as(kinds, {}, [], context)
     text, effects = _text_of(context.path(words[0])), context.walker.effects

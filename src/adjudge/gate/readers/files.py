@@ -18,7 +18,8 @@ def find(_: Spec, arguments: list[str], context: Context) -> None:
     roots, rest = rest[:start] or ["."], rest[start:]
     # A pattern narrows what is touched only if it is the sole one, and comes before the action.
     tests = rest[: next((n for n, e in enumerate(rest) if e in (*_FIND_RUNS, "-delete")), None)]
-    is_narrow = tests.count("-name") == 1 and not {"-o", "-or", "!", "-not", ","} & {*rest}
+    is_narrow = tests.count("-name") == 1 and not {"-o", "-or", "(", ","} & {*rest}
+    is_narrow = is_narrow and ["", *tests][tests.index("-name")] not in ("!", "-not")
     pattern = [*tests, ""][tests.index("-name") + 1] if is_narrow else ""
     found = [(UNRESOLVED if follows else root) + BENEATH + pattern for root in roots]
     for each in found:

@@ -15,12 +15,20 @@ _METHODS = {
 _QUERIES = (
     r"(?:select|show|explain|describe|desc|with|values|table|summarize|pragma [\w.]+(?:\(|$))"
 )
-_META = r"(?:\.(?:tables|schema|indexes|indices|databases|dump|headers?|mode|show|help)\b|\\[dlx]\w*\+?(?: [\w.*]+)?$)"
-_CHANGES = r"\b(?:insert|update|create|alter|grant|revoke|merge|copy|into|attach|call|set\w*|\w*file|lo_\w+|pg_(?:terminate|cancel|reload)\w*|load_extension|dblink\w*)\b"
+_META = (
+    r"(?:\.(?:tables|schema|indexes|indices|databases|dump|headers?|mode|show|help)\b"
+    r"|\\[dlx]\w*\+?(?: [\w.*]+)?$)"
+)
+_CHANGES = (
+    r"\b(?:insert|update|create|alter|grant|revoke|merge|copy|into|attach|call|set\w*|\w*file"
+    r"|lo_\w+|pg_(?:terminate|cancel|reload)\w*|load_extension|dblink\w*)\b"
+)
 
 
 def http(spec: Spec, arguments: list[str], context: Context) -> None:
     flags, operands = split(spec, arguments)
+    if arguments in (["--version"], ["--help"]):
+        return context.add("read")
     start = len(context.walker.effects)
     kinds = set(take_flags(spec, flags, context))
     if any(each.kind == "write" for each in context.walker.effects[start:]):
