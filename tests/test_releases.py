@@ -1,8 +1,10 @@
 """Holdouts, replay, shadows, promotion and rollback."""
 
 import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from conftest import TICKET, adjudge, eventually, serving, write_decision, write_settings
@@ -79,6 +81,46 @@ def test_replay_holds_certified_verdicts_to_their_own_threshold_and_doubts(tmp_p
     assert found.changed == sum(each.outcome == "rent" for each in verdicts) > 0
     assert found.before.to_review == found.after.to_review
     assert found.after.to_review.count > 0
+    assert found.notes == []
+
+    write_decision(tmp_path, f"{HOUSING}accept: {{max_error: 0.1}}")
+    found = lab.replay("ticket")
+    assert (found.changed, "keep the threshold" in found.notes[0]) == (0, True)
+
+
+def test_replay_lends_a_later_certificate_only_to_cases_that_a_rule_settled(tmp_path, lab):
+    texts = [message for message, _ in TICKETS[500:520]]
+    rules = """rules: [{when: "has(state.held)", then: needs_review}]\n"""
+    write_decision(tmp_path, f"{HOUSING}state: [message]\n{rules}")
+    with Adjudge(tmp_path) as judge:
+        early = judge.decide_many("ticket", [Case(input=each) for each in texts[:10]])
+        judge.decide_many("ticket", [Case(input={"message": m, "held": 1}) for m in texts[10:]])
+        judge.add_labels("ticket", labelled(TICKETS[:500]), random_sample=True)
+        assert judge.learn("ticket").certified
+    write_decision(tmp_path, f"{HOUSING}state: [message, subject]")
+    found = lab.replay("ticket")
+    assert found.models_asked == 20
+    assert found.changed > 0
+    assert not {each["id"] for each in found.changes} & {each.id for each in early}
+
+
+def test_replay_asks_again_when_options_are_reordered(judge, lab, script, tmp_path):
+    write_decision(tmp_path, f"{HOUSING}accept: advisory")
+    script["team"] = [0.97, 0.01, 0.01, 0.01]
+    judge.decide("ticket", "Hi")
+    write_decision(tmp_path, HOUSING.replace("repairs, rent", "rent, repairs") + "accept: advisory")
+    found = lab.replay("ticket")
+    assert (found.answers_reused, found.changed) == (0, 1)
+
+
+def test_replay_counts_the_verdicts_of_older_versions(judge, lab, script, tmp_path):
+    judge.decide("ticket", "Hi")
+    write_decision(tmp_path, with_rule('{when: "true", then: reject}'))
+    assert lab.replay("ticket").by_older_versions == 0
+    lab.promote("ticket")
+    judge.decide("ticket", "Hello")
+    found = lab.replay("ticket")
+    assert (found.replayed, found.by_older_versions, found.changed_by_older_versions) == (2, 1, 1)
 
 
 def test_learning_never_reads_a_holdout_and_each_use_is_recorded(tmp_path, lab):
@@ -146,6 +188,115 @@ def test_a_worse_version_is_refused_unless_its_owner_overrules(judge, lab, scrip
     assert (history[0]["author"], history[0]["data"]["why"]) == ("lead-1", "The start")
     assert history[2]["data"]["overruled_by"] == "support-leads"
     assert history[2]["data"]["evidence"] == [each.model_dump() for each in refused.evidence]
+
+
+def worse(promotion):
+    return {each.name for each in promotion.evidence if each.is_worse}
+
+
+@pytest.mark.parametrize(("lost", "promoted"), [(8, True), (9, False)])
+def test_an_error_avoided_excuses_only_so_many_reviews(
+    judge, lab, script, tmp_path, lost, promoted
+):
+    rows = [({"message": "Hi", "n": n}, "billing" if n else "sales") for n in range(12)]
+    lab.promote("ticket")
+    write_decision(tmp_path, with_rule(f'{{when: "state.n <= {lost}", then: needs_review}}'))
+    found = lab.promote("ticket", source=labelled(rows))
+    assert worse(found) == (set() if promoted else {"not correctly accepted"})
+
+
+def test_a_rule_that_raises_refuses_a_promotion(judge, lab, script, tmp_path):
+    lab.promote("ticket")
+    write_decision(tmp_path, with_rule('{when: "state.amuont > 500", then: needs_review}'))
+    found = lab.promote("ticket", source=labelled([("Hi", "billing"), ("Hello", "sales")]))
+    assert (found.promoted, worse(found)) == (False, {"rules that raised"})
+
+
+def test_a_holdout_cannot_vouch_for_a_rule_on_a_redacted_field(judge, lab, script, tmp_path):
+    cases = labelled([({"message": "Hi", "email": "a@b.example"}, "billing")])
+    write_decision(tmp_path, f"{TICKET}redact: [email]")
+    lab.freeze("ticket", "q1", cases, **TERMS)
+    lab.promote("ticket")
+    rule = """{when: "has(state.email) && state.email == 'x@y.example'", then: reject}"""
+    write_decision(tmp_path, f"{with_rule(rule)}redact: [email]")
+    assert "was skipped" in lab.evaluate("ticket", "@q1").notes[0]
+    assert lab.evaluate("ticket", cases).notes == []
+    refused = lab.promote("ticket")
+    assert (refused.promoted, "state.email" in refused.assumed[0]) == (False, True)
+    assert lab.promote("ticket", source=cases).promoted
+
+
+@pytest.mark.parametrize(("old", "new"), [("billing:", "payments:"), ("team", "desk")])
+def test_a_holdout_with_stale_labels_names_them(judge, lab, script, tmp_path, old, new):
+    lab.freeze("ticket", "q1", labelled([("Hi", "billing")]), **TERMS)
+    lab.promote("ticket")
+    script["desk"] = script["team"]
+    for more in ("", "description: Again"):  # stale under the candidate, then under both
+        write_decision(tmp_path, TICKET.replace(old, new) + more)
+        with pytest.raises(InvalidInput, match=r"team=billing.*holdout retire ticket q1"):
+            lab.evaluate("ticket", "@q1")
+        refused = lab.promote("ticket")
+        assert (refused.promoted, "team=billing" in refused.assumed[0]) == (False, True)
+        assert lab.promote("ticket", why="A new name", overrule="support-leads").promoted
+
+
+def test_the_cases_of_a_promotion_may_name_a_new_option(lab, tmp_path):
+    write_decision(tmp_path, f"{HOUSING}accept: advisory")
+    lab.promote("ticket")
+    write_decision(tmp_path, HOUSING.replace("rent,", "rent, parking,") + "accept: advisory")
+    found = lab.promote("ticket", source=labelled([("Where is the parking?", "parking")]))
+    assert (found.evidence[0].serving, found.evidence[0].candidate) == (1, 0)
+    write_decision(tmp_path, HOUSING.replace("rent,", "rent, bins,") + "accept: advisory")
+    with pytest.raises(InvalidInput, match="'pets' is not an answer"):
+        lab.promote("ticket", source=labelled([("My cat", "pets")]))
+
+
+@pytest.mark.parametrize(
+    ("accept", "promoted"),
+    [
+        ("max_error: 0.5, max_miss: {rent: 0.1}", False),
+        ("max_error: 0.05", False),
+        ("max_error: 0.01, max_miss: {rent: 0.1}", True),
+    ],
+)
+def test_a_looser_bound_needs_the_owner(lab, tmp_path, accept, promoted):
+    write_decision(tmp_path, f"{HOUSING}accept: {{max_error: 0.05, max_miss: {{rent: 0.1}}}}")
+    lab.promote("ticket")
+    write_decision(tmp_path, f"{HOUSING}accept: {{{accept}}}")
+    assert lab.promote("ticket").promoted == promoted
+    if not promoted:
+        found = lab.promote("ticket", why="Too many reviews", overrule="me")
+        assert (found.promoted, found.overruled_by, len(found.assumed)) == (True, "me", 1)
+
+
+def test_a_use_counts_through_any_cases_that_overlap(judge, lab, script, tmp_path):
+    write_decision(tmp_path, f"{TICKET}redact: [email]")
+    cases = labelled(({"message": f"Hi {n}", "email": "a@b.example"}, "sales") for n in range(4))
+    lab.freeze("ticket", "q1", cases[:3], **TERMS)
+    lab.evaluate("ticket", [*cases[1:], LabelledCase(input="No label")])
+    lab.evaluate("ticket", cases[3:])
+    assert [each["cases"] for each in lab.holdouts("ticket")[0].uses] == [2]
+
+
+def test_a_holdout_tells_fields_apart(judge, lab, script):
+    lab.freeze("ticket", "q1", labelled([({"subject": "a", "message": "b"}, "sales")]), **TERMS)
+    for subject, message, uses in (("b", "a", 0), (" A", "B ", 1)):
+        lab.evaluate("ticket", labelled([({"subject": subject, "message": message}, "sales")]))
+        assert len(lab.holdouts("ticket")[0].uses) == uses
+
+
+def test_the_sql_view_has_the_outcomes_of_the_version_that_serves(judge, lab, tmp_path):
+    def outcomes():
+        with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db")) as connection:
+            return {name for (name,) in connection.execute("SELECT name FROM outcomes")}
+
+    lab.promote("ticket")
+    before = outcomes()
+    write_decision(tmp_path, with_rule('{when: "true", then: finance}'))
+    lab.promote("ticket")
+    assert outcomes() - before == {"finance"}
+    lab.rollback("ticket")
+    assert outcomes() == before
 
 
 def test_worse_probes_alone_refuse_a_promotion(judge, lab, script, tmp_path):

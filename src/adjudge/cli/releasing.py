@@ -33,7 +33,7 @@ def promote(
     by: By = None,
     cases: Annotated[str | None, typer.Option(help="A case file, besides the holdouts.")] = None,
     overrule: Annotated[
-        str | None, typer.Option(metavar="OWNER", help="Promote it even if it measures worse.")
+        str | None, typer.Option(metavar="OWNER", help="Promote it even if it is refused.")
     ] = None,
     renames: Renames = None,
     html: Html = None,

@@ -126,8 +126,10 @@ def in_draw_order(drawn: Sequence[Labelled], bound: float) -> Sequence[Labelled]
 
 def likeness(case: Prepared) -> str:
     """The same for cases that models would read alike, letter case and spacing aside."""
-    values = (" ".join(str(each).casefold().split()) for each in flatten(case.visible).values())
-    return digest(sorted(values))
+    fields = flatten(case.visible)
+    # A sole field's name is left out, so that it matches the same text given bare.
+    pairs = ((path if len(fields) > 1 else "", value) for path, value in fields.items())
+    return digest(sorted([" ".join(str(e).casefold().split()) for e in pair] for pair in pairs))
 
 
 def read(decision: Decision, example: Example, old: Definitions) -> Labelled:

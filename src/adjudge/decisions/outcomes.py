@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from adjudge.decisions.cases import Prepared
-from adjudge.decisions.rules import RuleFailed
+from adjudge.decisions.rules import Rule, RuleFailed
 from adjudge.decisions.spec import Decision
 from adjudge.questions import Answer
-from adjudge.records import NEEDS_EVIDENCE, NEEDS_REVIEW, is_reserved
+from adjudge.records import NEEDS_EVIDENCE, NEEDS_REVIEW, Judgement, is_reserved
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,15 @@ def from_labels(decision: Decision, case: Prepared, answers: Mapping[str, Answer
     return decision.spell(answer.top) if answer else None
 
 
+def reads_redacted(decision: Decision, rule: Rule) -> bool:
+    """Such a rule is passed over on a stored case, which has lost the field."""
+    return bool(decision.redact) and any(map(decision.redacts, rule.paths_read))
+
+
+def rule_failed(judged: Judgement) -> bool:
+    return bool(judged.rule) and f"({judged.rule}) failed: " in judged.reason
+
+
 def _first_match(
     decision: Decision, case: Prepared, answers: Mapping[str, Answer] | None, reviewed: bool
 ) -> Proposal | None:
@@ -55,7 +64,7 @@ def _first_match(
     for number, rule in enumerate(decision.rules, 1):
         if rule.reads_answers != (answers is not None) or (reviewed and is_reserved(rule.then)):
             continue
-        if case.is_stored and decision.redact and any(map(decision.redacts, rule.paths_read)):
+        if case.is_stored and reads_redacted(decision, rule):
             continue
         read = []
         if answers is not None:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
+from adjudge.content import digest
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.cover import Cover
-from adjudge.decisions.pipeline import Pipeline
+from adjudge.decisions.pipeline import RULES, Pipeline
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
@@ -23,7 +24,7 @@ from adjudge.models.base import NOVEL
 from adjudge.models.ladder import Climb
 from adjudge.models.settings import LEARNED
 from adjudge.questions import Answer
-from adjudge.records import Attempt, Judgement, VerdictFilter, is_reserved
+from adjudge.records import Attempt, Event, Judgement, VerdictFilter, is_reserved
 from adjudge.reports import Certificate
 
 ASKED_AT_ONCE = 64
@@ -38,12 +39,35 @@ class Replayed(NamedTuple):
     after: Result | None
     how: str  # or why not
     truth: str | None  # the outcome that a person settled on
+    version: str  # that gave `before`
 
 
 def as_it_was(row: Row, judged: dict[str, Any], after: Result | None, how: str) -> Replayed:
     before = Result(judged["outcome"], judged["chosen"], judged["accepted"])
     truth = row["outcome"] if row["labels"] is not None and not row["queued"] else None
-    return Replayed(row["id"], judged["case_id"], before, after, how, truth)
+    return Replayed(row["id"], judged["case_id"], before, after, how, truth, judged["version"])
+
+
+def certificates(decision: Decision, history: Iterable[Event]) -> list[Certificate]:
+    """Those for the decision's kind of bound, at any level: a new level has no threshold yet."""
+    accept = decision.accept
+    earned = (Certificate(**each.data) for each in history if each.kind == "certified")
+    return [
+        each
+        for each in earned
+        if (each.max_error and accept.max_error)
+        or (each.max_disagreement and accept.max_disagreement)
+    ]
+
+
+def kept_thresholds(decision: Decision, met: Iterable[Certificate]) -> list[str]:
+    """Says so, if cases met a threshold that was certified for other bounds."""
+    bounds = decision.accept.bound, decision.accept.max_miss
+    terms = {c.terms for c in met if (c.max_error or c.max_disagreement, c.max_miss) != bounds}
+    return [
+        f"Cases keep the threshold certified at {each}, so the change of bound does not show."
+        for each in sorted(terms)
+    ]
 
 
 class Replayer:
@@ -53,11 +77,8 @@ class Replayer:
         self._space, self._name, self._decision, self._asks_left = space, name, decision, most_asked
         with space.ledger.database.reading() as connection:
             history = queries.history(connection, progress.subject(name))
-        earned = (Certificate(**each.data) for each in history if each.kind == "certified")
-        bounds = (decision.accept.max_error, decision.accept.max_disagreement)
-        self._certificates = {
-            c.id: c for c in earned if (c.max_error, c.max_disagreement) == bounds
-        }
+        self._certificates = {each.id: each for each in certificates(decision, history)}
+        self.met: list[Certificate] = []
         self._pipeline = cache(self._make_pipeline)
         self._can_reuse = cache(self._asks_the_same)
         self._loses_fields = bool(decision.redact) and any(
@@ -70,7 +91,10 @@ class Replayer:
             judged = from_json(row["body"])
             found, how = self._without_models(row, judged)
             if isinstance(found, Prepared):
-                waiting.append((as_it_was(row, judged, None, how), found, judged["certificate"]))
+                certificate = judged["certificate"]
+                if judged["model"] == RULES:  # it names none, even if one was in force
+                    certificate = max(self._certificates, default=None)
+                waiting.append((as_it_was(row, judged, None, how), found, certificate))
             else:
                 yield as_it_was(row, judged, found, how)
             if len(waiting) == ASKED_AT_ONCE:
@@ -103,12 +127,10 @@ class Replayer:
         return case, ASKED
 
     def _ask(self, waiting: list[tuple[Replayed, Prepared, str | None]]) -> Iterator[Replayed]:
-        latest = max(self._certificates, default=None)
         for certificate in dict.fromkeys(each[2] for each in waiting):
             group = [each for each in waiting if each[2] == certificate]
             live = self._space.pipeline(self._name, self._decision)[0]
-            # A case that rules settled names no certificate.
-            cover = self._pipeline(certificate or latest).cover
+            cover = self._pipeline(certificate).cover
             judgements = replace(live, cover=cover).judge([case for _, case, _ in group])
             for (replayed, _, _), judged in zip(group, judgements, strict=True):
                 failed = isinstance(judged, InvalidInput) or not judged.answers
@@ -121,6 +143,7 @@ class Replayer:
     def _make_pipeline(self, certificate: str | None) -> Pipeline:
         teacher = self._decision.teacher_in(self._space.project.settings.lineup)
         cover = Cover(self._certificates.get(certificate or ""))
+        self.met += [cover.certificate] if cover.certificate else []
         return Pipeline(self._name, self._decision, {}, cover, teacher)
 
     def _asks_the_same(self, version: str) -> bool:
@@ -131,7 +154,8 @@ class Replayer:
             or self._decision.accept.max_disagreement
         ):
             asked.append("accept")  # it says when the ladder moves on
-        return all(then.get(key) == now.get(key) for key in asked)
+        # Not `==`, which ignores the order of options: models do not.
+        return all(digest(then.get(key)) == digest(now.get(key)) for key in asked)
 
 
 def _stored_climb(judged: dict[str, Any]) -> Climb:

@@ -26,7 +26,7 @@ from adjudge.evaluation.paths import Plan
 from adjudge.evaluation.probing import PROBES, Prober, Probing
 from adjudge.evaluation.promoting import Promotion
 from adjudge.evaluation.scoring import Evaluation
-from adjudge.ledger import listing, progress, queries
+from adjudge.ledger import listing, progress, queries, releases
 from adjudge.models.settings import LEARNED
 from adjudge.project import Project
 from adjudge.records import VerdictFilter
@@ -91,6 +91,7 @@ class Lab:
             failure and f"The first failure: {failure}",
         ]
         notes += [f"{unlabelled:,} cases have no label, and were left out."] * bool(unlabelled)
+        notes += _skipped(decision, known)
         found = Evaluation(
             decision=name,
             version=decision.version,
@@ -130,7 +131,7 @@ class Lab:
         known = self._cases(name, decision, source, "compare").labelled(decision)
         own = trying.as_it_would_run(self._space, name, decision)
         found = comparing.compare(self._space, own, known, loaded, at_once)
-        found.notes = self._seen_before(name, decision, known)
+        found.notes = _skipped(decision, known) + self._seen_before(name, decision, known)
         return found
 
     def probe(
@@ -147,6 +148,7 @@ class Lab:
         if len(failed) == len(some.cases):
             raise ModelError(f"There is nothing to probe. {failed[0].reason}")
         notes = [setup.assumed] if setup.assumed else []
+        notes += _skipped(decision, some)
         notes += [f"No model answered {len(failed):,} cases."] * bool(failed)
         if LEARNED in setup.pipeline.models:
             notes.append("`learned` reads no option's name or place, so those cannot move it.")
@@ -168,7 +170,11 @@ class Lab:
         wanted = validate(VerdictFilter, {"decision": name, "since": since})
         with self._space.ledger.database.reading() as connection:
             rows = listing.to_replay(connection, wanted)
-            return moves.summarise(name, decision.version, replayer.run(rows))
+            release = releases.release(connection, name)
+            serving = release.version if release else None
+            found = moves.summarise(name, decision.version, replayer.run(rows), serving)
+        found.notes = replaying.kept_thresholds(decision, replayer.met)
+        return found
 
     def shadow(self, name: str, *, runs: bool) -> None:
         """Start or stop running the file, as it is now, on the cases that the decision gets."""
@@ -187,7 +193,11 @@ class Lab:
             rows = listing.to_replay(
                 connection, VerdictFilter(decision=name, before=next(ends, None)), start.id
             )
-            return moves.summarise(name, start.data["candidate"], moves.shadowed(rows))
+            found = moves.summarise(name, start.data["candidate"], moves.shadowed(rows))
+        decision = validate(Decision, self._space.ledger.definition(name, found.version))
+        held = replaying.certificates(decision, history[: starts[-1]])[-1:]
+        found.notes = replaying.kept_thresholds(decision, held)
+        return found
 
     def promote(
         self,
@@ -198,15 +208,21 @@ class Lab:
         source: Source | None = None,
         overrule: str | None = None,
     ) -> Promotion:
-        """Have the file's version serve, unless it does worse on a holdout or on `source`."""
-        serving = self._space.project.decision(name)
-        sources: list[Source] = [f"@{each.name}" for each in self.holdouts(name)]
-        sets = [
-            cases.load(self._space, name, serving, each, self._renames).labelled(serving)
-            for each in sources + ([source] if source else [])
-        ]
+        """Have the file's version serve, unless it measures worse or a risk is unmeasured."""
+        space = self._space
+        serving, candidate = space.project.decision(name), space.project.candidate(name)
+        sets, stale = [], []
+        for each in self.holdouts(name):
+            try:
+                sets.append(cases.load(space, name, serving, f"@{each.name}").labelled(serving))
+                cases.load(space, name, candidate, f"@{each.name}")  # it has to stay usable
+            except InvalidInput as error:
+                stale.append(str(error))
+        if source:
+            given = cases.load(space, name, serving, source, self._renames, candidate)
+            sets.append(given.labelled(serving))
         return self._then_learn(
-            promoting.promote(self._space, name, sets, by=by, why=why, overrule=overrule)
+            promoting.promote(space, name, sets, stale, by=by, why=why, overrule=overrule)
         )
 
     def rollback(
@@ -274,6 +290,13 @@ class Lab:
             except AdjudgeError as error:
                 log.warning("It serves, but could not be refitted yet: %s", error)
         return result
+
+
+def _skipped(decision: Decision, given: CaseSet) -> list[str]:
+    return [
+        f"The rule `{when}` was skipped: it reads a redacted field, which {given.source} lacks."
+        for when in given.skipped_rules(decision)
+    ]
 
 
 def _some(given: CaseSet, count: int | None) -> CaseSet:

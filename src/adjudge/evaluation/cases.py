@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,7 +12,7 @@ from pathlib import Path
 from adjudge.casefiles.cases import as_case, columns_of
 from adjudge.casefiles.reading import read_cases
 from adjudge.content import suggest, validate
-from adjudge.decisions import evidence
+from adjudge.decisions import evidence, outcomes
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.labels import carry_over
 from adjudge.decisions.spec import Decision
@@ -28,6 +28,7 @@ from adjudge.reports import ImportReport
 
 Source = str | os.PathLike[str] | Iterable[LabelledCase]
 LEDGER = "ledger"  # as `@ledger`
+STALE_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class CaseSet:
 
     def prepared(self, decision: Decision) -> list[Prepared]:
         return [prepare(decision, e.state, e.facts, is_stored=self.is_stored) for e in self.cases]
+
+    def skipped_rules(self, decision: Decision) -> list[str]:
+        """The conditions that cannot be tried here, since they read a field that was not kept."""
+        rules = decision.rules if self.is_stored else []
+        return [rule.when for rule in rules if outcomes.reads_redacted(decision, rule)]
 
     def only(self, positions: Iterable[int]) -> "CaseSet":
         kept = list(positions)
@@ -65,32 +71,48 @@ def content_hash(cases: Iterable[Known]) -> str:
 
 
 def load(
-    space: Workspace, name: str, decision: Decision, source: Source, renames: Sequence[str] = ()
+    space: Workspace,
+    name: str,
+    decision: Decision,
+    source: Source,
+    renames: Sequence[str] = (),
+    newer: Decision | None = None,
 ) -> CaseSet:
+    """A label that `decision` does not know may be one of the `newer` version's."""
     if source == f"@{LEDGER}":
         return _from_ledger(space, name, decision)
     if isinstance(source, str) and source.startswith("@"):
         return _from_holdout(space, name, decision, source[1:])
     if not isinstance(source, str | os.PathLike):
         given = [validate(LabelledCase, each) for each in source]
-        return _read(decision, "the cases given", {f"case {n}": e for n, e in enumerate(given, 1)})
+        numbered = {f"case {n}": each for n, each in enumerate(given, 1)}
+        return _read(decision, "the cases given", numbered, newer)
     rows = {}
     for row in read_cases(Path(source), columns_of(decision, renames)):
         # Leaving a bad row out would flatter the figures.
         if isinstance(case := as_case(row), InvalidInput):
             raise InvalidInput(f"{source}:{row.line}: {case}")
         rows[f"line {row.line}"] = case
-    return _read(decision, Path(source).name, rows)
+    return _read(decision, Path(source).name, rows, newer)
 
 
-def _read(decision: Decision, source: str, rows: dict[str, LabelledCase]) -> CaseSet:
+def _read(
+    decision: Decision, source: str, rows: dict[str, LabelledCase], newer: Decision | None
+) -> CaseSet:
     by_text, report, cases = levels_given_as_text(decision, list(rows.values())), ImportReport(), []
+    newer_by_text = levels_given_as_text(newer, list(rows.values())) if newer else {}
     for place, row in rows.items():
         try:
             case = prepare(decision, row.input, row.facts)
+            answers, stated = read_labels(decision, case, row, by_text, report)
+            if newer and report.unknown_labels:
+                unread = {question: row.expected[question] for question in report.unknown_labels}
+                rest, report = row.model_copy(update={"expected": unread}), ImportReport()
+                as_newer = prepare(newer, row.input, row.facts)
+                more, outcome = read_labels(newer, as_newer, rest, newer_by_text, report)
+                answers, stated = answers | more, stated or outcome
         except InvalidInput as error:
             raise InvalidInput(f"{source}, {place}: {error}") from None
-        answers, stated = read_labels(decision, case, row, by_text, report)
         for question, labels in report.unknown_labels.items():
             label = next(iter(labels))
             known = case.questions[question].outcomes if question in case.questions else None
@@ -131,25 +153,56 @@ def _from_holdout(space: Workspace, name: str, decision: Decision, holdout: str)
     if len(cases) == frozen["cases"] and content_hash(cases) != frozen["hash"]:
         raise LedgerError(f"The holdout {holdout!r} has been altered. Run `adjudge ledger verify`.")
     then = space.ledger.definition(name, frozen["version"])
-    cases = [
-        each._replace(
-            answers=carry_over(
-                each.answers, then, prepare(decision, each.state, each.facts).questions
-            )
+    asked, stale = then.get("outcome") or next(iter(then["questions"])), set()
+    for n, each in enumerate(cases):
+        questions = prepare(decision, each.state, each.facts).questions
+        cases[n] = each._replace(answers=carry_over(each.answers, then, questions))
+        known = decision.outcomes_with(questions.get(decision.outcome_question))
+        label = cases[n].answers.get(decision.outcome_question)
+        if not each.stated and (label is None or decision.spell(label) not in known):
+            stale.add(f"{asked}={each.answers.get(asked)}")
+    if stale:
+        listed = ", ".join(sorted(stale)[:STALE_LISTED]) + ", ..." * (len(stale) > STALE_LISTED)
+        raise InvalidInput(
+            f"@{holdout} has labels that are no answer to {decision.outcome_question!r} in version "
+            f"{decision.version}: {listed}. Run `adjudge holdout retire {name} {holdout}`, and "
+            "freeze the cases again with their new labels."
         )
-        for each in cases
-    ]
     places = [each.case_id or f"case {n}" for n, each in enumerate(cases, 1)]
     return CaseSet(f"@{holdout}", cases, places, is_stored=True, holdout=holdout)
 
 
 def note_use(space: Workspace, name: str, cases: CaseSet, purpose: str, version: str) -> None:
-    """Each look wears a holdout out a little, through its own name or through its file."""
-    with space.ledger.database.reading() as connection:
-        subjects = {each: holdouts.subject(name, each) for each in holdouts.names(connection, name)}
-        hashes = {e: queries.history(connection, s)[0].data["hash"] for e, s in subjects.items()}
-    own = content_hash(cases.cases) if hashes and not cases.holdout else None
-    for holdout in [each for each in hashes if each == cases.holdout or hashes[each] == own]:
+    """Each look wears a holdout out a little, through its name or through any of its cases."""
+    used = {cases.holdout: len(cases.cases)} if cases.holdout else _overlaps(space, name, cases)
+    for holdout, count in used.items():
         with space.ledger.database.writing() as connection:
-            body = {"for": purpose, "version": version}
-            append(connection, "holdout_used", subjects[holdout], body, author=local_author())
+            body = {"for": purpose, "version": version, "cases": count}
+            subject = holdouts.subject(name, holdout)
+            append(connection, "holdout_used", subject, body, author=local_author())
+
+
+def _overlaps(space: Workspace, name: str, cases: CaseSet) -> dict[str, int]:
+    """How many of each holdout's cases are among these."""
+    with space.ledger.database.reading() as connection:
+        frozen = {
+            each: (
+                queries.history(connection, holdouts.subject(name, each))[0].data["version"],
+                holdouts.cases(connection, name, each),
+            )
+            for each in holdouts.names(connection, name)
+        }
+    found = {}
+    for holdout, (version, held) in frozen.items():
+        # The version that froze them hides the same fields on both sides.
+        then = validate(Decision, space.ledger.definition(name, version))
+        given = set(_likenesses(then, cases.cases))
+        if count := sum(each in given for each in _likenesses(then, held)):
+            found[holdout] = count
+    return found
+
+
+def _likenesses(decision: Decision, cases: Iterable[Known]) -> Iterator[str]:
+    for each in cases:
+        with suppress(InvalidInput):
+            yield evidence.likeness(prepare(decision, each.state, each.facts))

@@ -272,7 +272,14 @@ def _replay(found: Replay) -> list[Section]:
         *[f"Stored answers served for {found.answers_reused:,}."] * bool(found.answers_reused),
         *[f"Models were asked about {found.models_asked:,}."] * bool(found.models_asked),
         *(f"{count:,} were left out: {why}." for why, count in found.not_replayed.items()),
+        *found.notes,
     ]
+    if found.by_older_versions:
+        notes.append(
+            f"Older versions gave {found.by_older_versions:,} of the verdicts, so "
+            f"{found.changed_by_older_versions:,} of the changes may come from earlier edits. "
+            "--since leaves them out."
+        )
     keys = ("id", "case_id", "before", "after", "label")
     return [
         Section(f"{found.decision}, replayed", notes=notes),
@@ -300,15 +307,18 @@ def _replay(found: Replay) -> list[Section]:
 
 
 def _promotion(found: Promotion) -> list[Section]:
+    is_worse = any(each.is_worse for each in found.evidence)
+    fault = "measured worse" if is_worse else "could not be measured in full"
     if found.promoted:
         notes = [
             f"Version {found.version} now serves. Edits to the file wait for the next promote."
         ]
-        notes += [f"It measured worse, and {found.overruled_by} overruled that."] * bool(
+        notes += [f"It {fault}, and {found.overruled_by} overruled that."] * bool(
             found.overruled_by
         )
     else:
-        notes = [f"Refused: {found.version} measured worse. --overrule OWNER promotes it anyway."]
+        notes = [f"Refused: {found.version} {fault}. --overrule OWNER promotes it anyway."]
+    notes += found.assumed
     notes += ["Nothing was measured."] * (not found.evidence)
     return [
         Section(found.decision, notes=notes),

@@ -33,26 +33,36 @@ class Replay(BaseModel):
     proposals_changed: int
     answers_reused: int
     models_asked: int
+    by_older_versions: int  # of those replayed; earlier edits move these too
+    changed_by_older_versions: int
     not_replayed: dict[str, int]
     labelled: int
     before: Side
     after: Side
     moves: list[Move]
     changes: list[dict[str, str | None]]  # the latest thousand
+    notes: list[str] = []
 
 
-def summarise(name: str, version: str, replayed: Iterable[Replayed]) -> Replay:
+def summarise(
+    name: str, version: str, replayed: Iterable[Replayed], serving: str | None = None
+) -> Replay:
+    """Where no version is promoted, that of the first verdict counts as `serving`."""
     how, skipped, moves = Counter[str](), Counter[str](), Counter[tuple[str, str]]()
     sides = Counter[str](), Counter[str]()
     changes: list[dict[str, str | None]] = []
-    labelled = proposals = 0
+    labelled = proposals = older = older_changed = 0
     for each in replayed:
+        serving = serving or each.version
         if each.after is None:
             skipped[each.how] += 1
             continue
         how[each.how] += 1
         labelled += each.truth is not None
         proposals += each.before.chosen != each.after.chosen
+        if each.version != serving:
+            older += 1
+            older_changed += each.before.outcome != each.after.outcome
         for counts, result in zip(sides, (each.before, each.after), strict=True):
             counts["review"] += not result.accepted
             if result.accepted and each.truth is not None:
@@ -80,6 +90,8 @@ def summarise(name: str, version: str, replayed: Iterable[Replayed]) -> Replay:
         proposals_changed=proposals,
         answers_reused=how[REUSED],
         models_asked=how[ASKED],
+        by_older_versions=older,
+        changed_by_older_versions=older_changed,
         not_replayed=skipped,
         labelled=labelled,
         before=before,

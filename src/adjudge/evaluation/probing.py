@@ -195,7 +195,9 @@ class Prober:
         name, groups = self._decision.outcome_question, defaultdict(list)
         for n in self._answered:
             question = self._cases[n].questions[name]
-            right = self._set.cases[n].answers.get(name) or self.baseline[n].answers[name].top
+            right = self._set.cases[n].answers.get(name, "")
+            if right not in question.outcomes:  # none, or an option of another version
+                right = self.baseline[n].answers[name].top
             if question.type == "choice" and len(question.criteria) > 1 and not is_reserved(right):
                 groups[right].append((n, right, self._cases[n]))
         for right, variants in groups.items():

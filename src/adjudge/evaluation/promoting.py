@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from adjudge.decisions.spec import Decision
+from adjudge.decisions import outcomes
+from adjudge.decisions.spec import Accept, Decision
 from adjudge.embedded.workspace import Workspace, local_author
 from adjudge.errors import InvalidInput
 from adjudge.evaluation import scoring, trying
@@ -16,6 +17,8 @@ from adjudge.ledger.events import append
 from adjudge.ledger.releases import Release
 
 PROBED = 100
+# About what `compare` prices by default: a recovery takes 15 minutes, and a review 2.
+REVIEWS_PER_ERROR = 8
 
 
 class Measure(BaseModel):
@@ -37,6 +40,7 @@ class Promotion(BaseModel):
     by: str
     why: str
     evidence: list[Measure] = []
+    assumed: list[str] = []  # what could not be measured, so that only the owner can pass it
     overruled_by: str | None = None
 
 
@@ -44,6 +48,7 @@ def promote(
     space: Workspace,
     name: str,
     sets: Sequence[CaseSet],
+    stale: Sequence[str],
     *,
     by: str | None,
     why: str,
@@ -62,20 +67,28 @@ def promote(
     for cases in sets:
         note_use(space, name, cases, "promote", candidate.version)
         evidence += _measure(space, name, serving, candidate, cases)
-    is_worse = any(each.is_worse for each in evidence)
+    assumed = [
+        *stale,
+        *_untried_rules(serving, candidate, sets),
+        *_loosened(serving.accept, candidate.accept),
+    ]
+    is_opposed = bool(assumed) or any(each.is_worse for each in evidence)
     result = Promotion(
         decision=name,
-        promoted=not is_worse or overrule is not None,
+        promoted=not is_opposed or overrule is not None,
         version=candidate.version,
         replaces=release.version if release else None,
         by=by or local_author(),
         why=why,
         evidence=evidence,
-        overruled_by=overrule if is_worse else None,
+        assumed=assumed,
+        overruled_by=overrule if is_opposed else None,
     )
     space.ledger.define(name, candidate.version, candidate.definition)
     earlier = [*release.earlier, release.version] if release else []
     _record(space, "promoted" if result.promoted else "promotion_refused", result, release, earlier)
+    if result.promoted:
+        space.define(name, candidate)  # the SQL view checks edits against its outcomes
     return result
 
 
@@ -90,7 +103,7 @@ def roll_back(
         )
     earlier = release.earlier if release else []
     version = to or earlier[-1]
-    space.stored(name, version)  # it has to load
+    decision = space.stored(name, version)  # it has to load
     result = Promotion(
         decision=name,
         promoted=True,
@@ -102,6 +115,7 @@ def roll_back(
     if version in earlier:  # it and the later ones leave the list
         earlier = earlier[: len(earlier) - 1 - earlier[::-1].index(version)]
     _record(space, "rolled_back", result, release, earlier)
+    space.define(name, decision)
     return result
 
 
@@ -141,6 +155,43 @@ def _record(
             releases.serve(connection, result.decision, result.version, earlier)
 
 
+def _untried_rules(serving: Decision, candidate: Decision, sets: Sequence[CaseSet]) -> list[str]:
+    """Stored cases have lost their redacted fields, so they cannot show a change to such a rule."""
+    if not sets or not all(each.is_stored for each in sets):
+        return []
+    before, after = (
+        [
+            (rule.when, rule.then)
+            for rule in decision.rules
+            if outcomes.reads_redacted(serving, rule) or outcomes.reads_redacted(candidate, rule)
+        ]
+        for decision in (serving, candidate)
+    )
+    if before == after:
+        return []
+    changed = sorted({when for when, _ in set(before) ^ set(after) or after})
+    return [
+        f"Stored cases cannot try a change to a rule on a redacted field: {'; '.join(changed)}. "
+        "Give --cases a file that has the field."
+    ]
+
+
+def _loosened(before: Accept, after: Accept) -> list[str]:
+    """A bound acts through a threshold, and the candidate has none until it serves."""
+    pairs = {
+        "max_error": (before.max_error, after.max_error),
+        "max_disagreement": (before.max_disagreement, after.max_disagreement),
+    }
+    if after.max_error:
+        for outcome, bound in before.max_miss.items():
+            pairs[f"max_miss of {outcome}"] = bound, after.max_miss.get(outcome, 1)
+    return [
+        f"{key} rises from {old:g} to {new:g}, which cannot be measured until it is certified."
+        for key, (old, new) in pairs.items()
+        if old and new and new > old
+    ]
+
+
 def _measure(
     space: Workspace, name: str, serving: Decision, candidate: Decision, cases: CaseSet
 ) -> list[Measure]:
@@ -157,6 +208,7 @@ def _measure(
             "wrong answers": found.right.of - found.right.count,
             "wrongly accepted": wrong,
             "not correctly accepted": found.cases - found.accepted.count + wrong,
+            "rules that raised": sum(map(outcomes.rule_failed, judged)),
         }
         prober = Prober(pipeline, some)
         faults = {
@@ -166,8 +218,9 @@ def _measure(
 
     before = count(serving)
     after = before if candidate.version == serving.version else count(candidate)
-    # Accepting less is a fair price for accepting fewer wrong answers.
-    is_safer = after["wrongly accepted"] < before["wrongly accepted"]
+    # Accepting less is a fair price for accepting fewer wrong answers, up to a point.
+    avoided = max(0, before["wrongly accepted"][0] - after["wrongly accepted"][0])
+    allowed = {"not correctly accepted": REVIEWS_PER_ERROR * avoided}
     return [
         Measure(
             source=cases.source,
@@ -175,8 +228,7 @@ def _measure(
             cases=before[key][1],
             serving=before[key][0],
             candidate=after[key][0],
-            is_worse=after[key] > before[key]
-            and not (is_safer and key == "not correctly accepted"),
+            is_worse=after[key][0] > before[key][0] + allowed.get(key, 0),
         )
         for key in before
     ]
