@@ -27,7 +27,8 @@ def as_it_would_run(space: Workspace, name: str, decision: Decision) -> Setup:
     pipeline = space.pipeline(name, decision)[0]
     serving = space.pipeline(name)[0]
     held = serving.cover.certificate
-    if pipeline.cover.certificate or not held or decision.accept != serving.decision.accept:
+    needs_one = decision.accept.max_error or decision.accept == serving.decision.accept
+    if pipeline.cover.certificate or not held or not needs_one:
         return Setup(pipeline, decision.version)
     assumed = f"Not certified: it borrows the serving version's threshold, {held.threshold:.3f}."
     return Setup(replace(pipeline, cover=Cover(held)), decision.version, assumed)
