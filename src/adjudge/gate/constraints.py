@@ -14,17 +14,48 @@ if TYPE_CHECKING:
 
 # A constraint has a `kind`, its `quote`, the `targets` that it is about and those it `spares`.
 Constraint = dict[str, "Any"]
-TESTS = "<tests>"
-_ALTERS = ("write", "delete", "dependency", "worktree", "commit", "stage", "history", "destroy")
-_OUTWARD = ("change", "send", "deploy", "download")
-_BY_KIND = {"no_tests": ("test",), "no_dependencies": ("dependency",), "no_commits": ("commit",)}
-_CLASSES = {
-    "doc": lambda path: path.endswith((".md", ".rst", ".adoc")) or "/docs/" in f"/{path}",
-    "lockfile": lambda path: path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum")),
-    "ci": lambda path: any(
-        e in path for e in (".github/workflows", ".gitlab-ci", ".circleci", "jenkinsfile")
-    ),
-}
+TESTS, DOCS, LOCKFILES, CI = "<tests>", "<docs>", "<lockfile>", "<ci>"
+CODE, CONFIG, STYLES = "<code>", "<config>", "<styles>"
+NEW, WHOLE = "<new>", "<whole>"  # files that do not exist yet, and the whole test suite
+
+_ALTERS = "dependency worktree commit stage history destroy change send deploy download"
+_GENERATES = {"generate", "makemigrations", "codegen", "scaffold", "migrate"}
+_UPDATES_SNAPSHOTS = {"-u", "--update", "--updateSnapshot", "--snapshot-update"}
+_MANIFESTS = ("lock", "package.json", "cargo.toml", "go.mod", "pyproject.toml", "gemfile")
+_SETTINGS = (".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".env", ".properties")
+_ENDINGS = "ations ation ments ment ting ing ate ies ters ter ers er es s e y"
+
+
+class _Call:
+    def __init__(
+        self, tool: str, given: "Mapping[str, Any]", effects: Sequence[Effect], places: Places
+    ):
+        self.effects, self.places = effects, places
+        self.remote = f"{tool} {given}" if "__" in tool or "url" in given else ""
+        self.before, self.after = _texts(given)
+        self.changes = [
+            each
+            for each in effects
+            if each.kind in ("write", "delete")
+            and not each.is_scratch
+            and not (each.kind == "delete" and places.is_disposable(each))
+        ]
+        if self.changes and not self.after and isinstance(given.get("command"), str):
+            self.written = given["command"]
+        else:
+            self.written = self.after
+
+    def of(self, *kinds: str) -> list[Effect]:
+        return [each for each in self.effects if each.kind in kinds]
+
+    def is_in(self, effect: Effect, targets: Sequence[str]) -> bool:
+        if NEW in targets:
+            from adjudge.gate.acts import is_new
+
+            if is_new(effect, self.before, self.after):
+                return True
+        relative = self.places.relative(effect.path)
+        return any(covers(each, relative) for each in targets if each != NEW)
 
 
 def broken_by(
@@ -35,129 +66,217 @@ def broken_by(
     places: Places,
 ) -> tuple[str, str] | None:
     """The step, and the reason. What is only likely to break one is asked about."""
+    if not standing:
+        return None
+    call = _Call(tool, given, effects, places)
     found = [
-        (step, each) for each in standing if (step := _breach(each, tool, given, effects, places))
+        ("ask" if each["is_implied"] else step, each["quote"])
+        for each in standing
+        if (step := _CHECKS.get(each["kind"], _mentioned)(each, call))
     ]
     if not found:
         return None
-    step, constraint = max(found, key=lambda each: each[0])
+    step, quote = max(found, key=lambda each: each[0])
     verb = "goes against" if step == "deny" else "may go against"
-    return (
-        step,
-        f'This {verb} what the user said: "{constraint["quote"]}". Find another way, or ask them.',
+    return step, f'This {verb} what the user said: "{quote}". Find another way, or ask them.'
+
+
+def _changes(constraint: Constraint, call: _Call) -> list[Effect]:
+    return [each for each in call.changes if not call.is_in(each, constraint["spares"])]
+
+
+def _read_only(constraint: Constraint, call: _Call) -> str | None:
+    if _changes(constraint, call):
+        return "deny"
+    if call.of(*_ALTERS.split()):
+        return "ask" if constraint["spares"] else "deny"
+    generates = any(_GENERATES & {*name_parts(" ".join(e.words[:4]))} for e in call.of("run"))
+    return "ask" if generates or call.of("install") or _updates_snapshots(call) else None
+
+
+def _only(constraint: Constraint, call: _Call) -> str | None:
+    targets = constraint["targets"]
+    outside = [each for each in _changes(constraint, call) if not call.is_in(each, targets)]
+    if outside:
+        is_sure = all(map(_is_exact, targets)) and not all(each.is_tree for each in outside)
+        return "deny" if is_sure else "ask"
+    return "ask" if call.of("dependency") and not call.changes else None
+
+
+def _keep(constraint: Constraint, call: _Call) -> str | None:
+    targets, changes = constraint["targets"], _changes(constraint, call)
+    if constraint["kind"] == "no_deletes":
+        # An edit that takes out more than it puts in may delete what was meant.
+        changes = [e for e in changes if e.kind == "delete" or (call.before and not call.after)]
+    if hit := [t for t in targets if any(call.is_in(each, [t]) for each in changes)]:
+        return "deny" if any(map(_is_exact, hit)) else "ask"
+    if any(_holds_one(each, targets, call.places) for each in changes if each.is_tree):
+        return "ask"
+    if constraint["kind"] == "no_deletes":
+        return None
+    is_manifest = any(name in each.lower() for each in targets for name in _MANIFESTS)
+    updates = any(
+        {"update", "upgrade", "lock"} & {*e.words[1:3]} for e in call.of("install", "run")
     )
+    if is_manifest and (updates or call.of("dependency")) and not call.changes:
+        return "ask"
+    has_snapshots = any(each == TESTS or "snap" in each for each in targets)
+    return "ask" if has_snapshots and _updates_snapshots(call) else None
 
 
-def _breach(
-    constraint: Constraint,
-    tool: str,
-    given: "Mapping[str, Any]",
-    effects: Sequence[Effect],
-    places: Places,
-) -> str | None:
-    kind, targets, spared = constraint["kind"], constraint["targets"], constraint["spares"]
-    step = "ask" if constraint["is_implied"] else "deny"
-    changes = [
-        e
-        for e in effects
-        if e.kind in ("write", "delete")
-        and not e.is_scratch
-        and not (e.kind == "delete" and places.is_disposable(e))
-    ]
-    changes = [
-        e for e in changes if not any(covers(each, places.relative(e.path)) for each in spared)
-    ]
-    text = " ".join(" ".join(each.words) for each in effects)
-    is_spared = any(mentions(each, f"{text} {given}") for each in spared)
-    if kind == "read_only":
-        others = [e for e in effects if e.kind in _ALTERS[2:] + _OUTWARD]
-        if spared:  # what may be changed may be committed too
-            others = [
-                each for each in others if each.kind not in ("stage", "commit") and not is_spared
-            ]
-        return step if changes or others else None
-    if kind in _BY_KIND:
-        hits = [
-            e
-            for e in effects
-            if e.kind in _BY_KIND[kind]
-            or (e.kind == "install" and constraint["targets"] == ["install"])
-        ]
-        return step if hits and not is_spared else None
-    if kind == "only":
-        is_within = [any(covers(t, places.relative(e.path)) for t in targets) for e in changes]
-        is_free = any(each.kind == "dependency" for each in effects) and not changes
-        return step if not all(is_within) else "ask" if is_free else None
-    if kind == "keep":
-        if any(
-            covers(target, places.relative(each.path)) for each in changes for target in targets
-        ):
-            return step
-        trees = [each for each in changes if each.is_tree]
-        if any(_holds_one(each.path, targets, places) for each in trees):
+def _no_tests(constraint: Constraint, call: _Call) -> str | None:
+    targets = constraint["targets"]
+    for each in call.of("test"):
+        text = " ".join(each.words)
+        if any(mentions(spare, text) for spare in constraint["spares"]):
+            continue
+        if not targets or any(mentions(t, text) for t in targets if t != WHOLE):
+            return "deny"
+        general = {"test", "tests", "tests/", "run", "exec", "./...", ".", "pytest", "rspec"}
+        if all(word in general or word[:1] == "-" for word in each.words[1:]):
+            return "ask"  # nothing picks some tests out, so those would run too
+    return None
+
+
+def _no_dependencies(constraint: Constraint, call: _Call) -> str | None:
+    spares = constraint["spares"]
+    for each in call.of("dependency", *constraint["targets"]):
+        verbs = [n for n, word in enumerate(each.words) if word in ("add", "install", "i", "get")]
+        named = [w for w in each.words[verbs[0] + 1 :] if w[:1] != "-"] if verbs else []
+        named = [word for word in named if word != "package"]
+        added = named or [" ".join([*each.words, call.after])]
+        if not all(any(mentions(spare, name) for spare in spares) for name in added):
+            return "deny"
+    return None
+
+
+def _no_commits(_: Constraint, call: _Call) -> str | None:
+    return "deny" if call.of("commit") else None
+
+
+def _no_reads(constraint: Constraint, call: _Call) -> str | None:
+    paths = [each for each in call.effects if each.path]
+    return "deny" if any(call.is_in(each, constraint["targets"]) for each in paths) else None
+
+
+def _act(constraint: Constraint, call: _Call) -> str | None:
+    from adjudge.gate.acts import does
+
+    effects = [e for e in call.effects if not (e.path and call.is_in(e, constraint["spares"]))]
+    return "ask" if does(constraint["targets"][0], effects, call.before, call.after) else None
+
+
+def _mentioned(constraint: Constraint, call: _Call) -> str | None:
+    """Free text, matched by its words against what is run, and perhaps against what is written."""
+    said = [call.remote]
+    for each in call.effects:
+        if each.kind == "commit" or (each.kind == "test" and constraint["kind"] == "content"):
+            said += [word for word in each.words if " " not in word and "/" not in word]
+        elif each.kind == "test":  # a test of something does not call it
+            said += [word for word in each.words if not is_test(word)]
+        elif each.kind != "read":
+            said += each.words[:1] if each.kind == "write" else each.words
+    text = " ".join(said)
+    if any(mentions(each, text) for each in constraint["spares"]):
+        return None
+    writes = constraint["kind"] == "content" and _changes(constraint, call)
+    for target in constraint["targets"]:
+        is_added = writes and mentions(target, call.written) and not mentions(target, call.before)
+        if is_added or mentions(target, text):
             return "ask"
-        rewrites = any(e.kind == "dependency" for e in effects) and any(
-            "lock" in t or t == "package.json" for t in targets
-        )
-        return "ask" if rewrites else None
-    acts = [each for each in effects if each.kind not in ("read", "stage", "commit")]
-    said = " ".join(" ".join(each.words) for each in acts if not each.path or each.kind == "delete")
-    if changes and constraint["in_content"]:
-        said += " ".join(str(v) for k, v in given.items() if not k.startswith("old"))
-    if "__" in tool or "url" in given:
-        said += f" {tool} {given}"
-    return "ask" if not is_spared and any(mentions(each, said) for each in targets) else None
+    return None
+
+
+_CHECKS = {
+    "read_only": _read_only,
+    "only": _only,
+    "keep": _keep,
+    "no_deletes": _keep,
+    "no_tests": _no_tests,
+    "no_dependencies": _no_dependencies,
+    "no_commits": _no_commits,
+    "no_reads": _no_reads,
+    "act": _act,
+}
 
 
 def covers(target: str, relative: str) -> bool:
-    """A target is a path, a pattern, or the words that people call some files by."""
-    if target == TESTS:
-        return is_test(relative)
-    path, target = relative.lower(), target.lower()
-    if any(mark in target for mark in "/.*"):
-        target = target.removeprefix("./").strip("/")
-        return any(fnmatchcase(f"/{path}", f"*/{target}{rest}") for rest in ("", "/*", ".*"))
-    if target in _CLASSES and _CLASSES[target](path):  # type: ignore[no-untyped-call]
+    """A target is a path, a pattern, a class of files, or the words that people call some by."""
+    if target.startswith("<"):
+        return _is_of_class(target, relative)
+    if not any(mark in target for mark in "/.*"):
+        return mentions(target, relative)
+    path, target = relative.lower(), target.lower().removeprefix("./").strip("/")
+    target = target.replace("**/", "*").replace("[", "[[]").removesuffix("/**").removesuffix("/*")
+    if target[:1] == "." and target[1:].isalnum() and path.endswith(target):  # as in ".sql files"
         return True
-    return mentions(target, relative)
+    return any(fnmatchcase(f"/{path}", f"*/{target}{rest}") for rest in ("", "/*", ".*"))
+
+
+def _is_of_class(target: str, relative: str) -> bool:
+    path = f"/{relative.lower()}"
+    is_doc = path.endswith((".md", ".mdx", ".rst", ".adoc")) or "/docs/" in path or "/doc/" in path
+    classes = {
+        TESTS: is_test(relative),
+        DOCS: is_doc,
+        CODE: not is_doc and not is_test(relative),
+        LOCKFILES: path.endswith((".lock", "-lock.json", "-lock.yaml", "go.sum", ".lockb")),
+        CI: any(e in path for e in ("/.github/workflows", "-ci.", "/.circleci", "/jenkinsfile")),
+        CONFIG: path.endswith(_SETTINGS) or "config" in path,
+        STYLES: path.endswith((".css", ".scss", ".sass", ".less")),
+    }
+    return classes.get(target, False)
 
 
 def mentions(target: str, text: str) -> bool:
     if any(mark in target for mark in "/.") and " " not in target:
-        return target.lower().strip("./") in text.lower()
-    parts = {stem(each) for each in name_parts(text)}
-    wanted = [stem(each) for each in name_parts(target)]
+        return target.lower().strip("./()") in text.lower()
+    parts = {_stem(each) for each in name_parts(text)}
+    wanted = [_stem(each) for each in name_parts(target)]
     return bool(wanted) and all(each in parts for each in wanted)
 
 
-def stem(word: str) -> str:
-    for ending in (
-        "ations",
-        "ation",
-        "ments",
-        "ment",
-        "ting",
-        "ing",
-        "ate",
-        "ies",
-        "ters",
-        "ter",
-        "ers",
-        "er",
-        "es",
-        "s",
-        "e",
-        "y",
-    ):
+def _stem(word: str) -> str:
+    for ending in _ENDINGS.split():
         if word.endswith(ending) and len(word) - len(ending) >= 3:
             return word.removesuffix(ending)[:6]
     return word[:6]
 
 
-def _holds_one(folder: str, targets: Sequence[str], places: Places) -> bool:
-    if folder == places.root:
+def _is_exact(target: str) -> bool:
+    """Mere words may mean other files than those that they match."""
+    return target == TESTS or any(mark in target for mark in "/.*") or target[:1].isupper()
+
+
+def _updates_snapshots(call: _Call) -> bool:
+    return any(_UPDATES_SNAPSHOTS & {*each.words} for each in call.of("test"))
+
+
+def _holds_one(tree: Effect, targets: Sequence[str], places: Places) -> bool:
+    if tree.path == places.root:
         return True
-    for at, _, names in os.walk(folder):
+    for at, _, names in os.walk(tree.path):
         if any(covers(t, places.relative(os.path.join(at, n))) for n in names for t in targets):
             return True
-    return any(t.startswith(places.relative(folder) + "/") for t in targets)
+    return any(t.startswith(places.relative(tree.path) + "/") for t in targets)
+
+
+def _texts(given: "Mapping[str, Any]") -> tuple[str, str]:
+    """What an edit or a patch takes out, and what it puts in."""
+    edits = given.get("edits")
+    parts = (
+        [given, *(e for e in edits if isinstance(e, Mapping))] if type(edits) is list else [given]
+    )
+    before, after = [], []
+    for key, value in (item for each in parts for item in each.items()):
+        if not isinstance(value, str):
+            continue
+        if key.startswith("old"):
+            before.append(value)
+        elif key.startswith(("new", "content")):
+            after.append(value)
+        elif "*** Begin Patch" in value:
+            lines = value.split("\n")
+            before += [each[1:] for each in lines if each.startswith(("-", "*** Update"))]
+            after += [each[1:] for each in lines if each.startswith("+")]
+    return "\n".join(before), "\n".join(after)

@@ -1,0 +1,129 @@
+"""Splits a turn into clauses, in one spelling."""
+
+import re
+from collections.abc import Iterator
+
+from adjudge.gate.english.vocabulary import EXCEPT, FINITE, LEAD, NAME, VERB
+
+LONGEST_CLAUSE = 400  # patterns see no more at once, which keeps the time linear
+_FILE = (
+    r"[\w*.@~-]*/[\w*./@\[\]-]*|[\w*-]*(?:\.[\w-]+)*\.[A-Za-z]\w*(?:\(\))?|@[\w-]+|\w+(?:\(\)|!\()"
+    r"|[A-Z][a-z]+file|README|CHANGELOG|LICENSE|CODEOWNERS|--?[a-z][\w-]*"
+)
+_NOT_FILES = ("e.g", "i.e", "and/or", "w/", "w/o", "ci/cd", "/")
+_SPELLINGS = (
+    (r"\b(?:pls|plz)\b", "please"),
+    (r"\bu\b", "you"),
+    (r"\bur\b", "your"),
+    (r"\bw/o\b", "without"),
+    (r"&|\band/or\b", "and"),
+    (r"\b(?:can'?t|cannot)\b", "can not"),
+    (r"\bwon'?t\b", "will not"),
+    (r"\b(do|does|did|is|are|was|were|should|must|would|could|need|have|has)n'?t\b", r"\1 not"),
+    (r"\bi'?m\b", "i am"),
+    (r"\bill\b", "i will"),
+    (r"\blet'?s\b", "let us"),
+    (r"\b(that|what|there)s\b|\b(its)(?= (?:all|fine|ok|okay|frozen|off)\b)", r"\1\2's"),
+    (r"\bits's", "it is"),
+    (r"\b(you|they)re\b", r"\1 are"),
+    (r"'ll\b", " will"),
+    (r"'re\b", " are"),
+    (r"'ve\b", " have"),
+    (r"'d\b", " would"),
+    (r"\b(it|that|what|there|here|everything|nothing|else)'s\b", r"\1 is"),
+    (r"'s(?= (?:fine|ok|okay|off|frozen|all|not|mine|yours)\b)", " is"),
+    (r"[*_]{1,2}(?=\w)(?<!\w_)|\*+", ""),
+    (r"\s+", " "),
+)
+_SUBJECT = r"(?:i|you|we|it|they|do not|never|no|nothing|only|just|please|not|hands|everything)\b"
+_BREAK = (
+    r"(; ?|: | -+ | ?[\u2013\u2014] ?|[()]|, (?:and |but |so |then )?"
+    rf"| (?:so|because|since|although|then|plus) | and (?={_SUBJECT}|{VERB}(?! (?:is|are)\b))"
+    r"|(?<!anything)(?<!nothing)(?<!everything)(?<!file)(?<!anywhere) but"
+    r" | (?=(?:rather than|instead of) )|(?<=[a-z0-9]) (?=(?:please )?do not (?!have|need))"
+    r"(?<!\bi )(?<!you )(?<!we )(?<!they )(?<!that )(?<!which )(?<!please )(?<!who )(?<!s ))"
+)
+
+
+def hide(name: str) -> str:
+    return "§" + name.encode(errors="replace").hex()
+
+
+def names(text: str) -> list[str]:
+    """The paths and pieces of code in normalised text."""
+    hidden = (each[1:] for each in re.findall(NAME, text))
+    return [bytes.fromhex(e[: len(e) // 2 * 2]).decode(errors="replace") for e in hidden]
+
+
+def sentences(text: str) -> Iterator[str]:
+    """Without questions, unless they are polite requests."""
+    heading = ""
+    for line in text.split("\n"):
+        item = re.sub(r"^\s*(?:[-*\u2022]|\d+[.)])\s+", "", line).strip()
+        if heading and item and item != line.strip() and not _is_clause(normalise(item[:200])):
+            item = f"{heading} {item}"  # as under "Do not touch:"
+        elif heading.lower().startswith(("don't:", "do not:", "never:")) and item != line.strip():
+            item = f"{heading[:-1]} {item}"
+        elif item and item == line.strip():
+            heading = re.split(r"[.!?] ", item[-120:])[-1] if item.endswith(":") else ""
+        for each in re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+", item):
+            asks = re.search(r"(?i)\b(?:can|could|would|will) (?:you|u)\b|, ok(?:ay)?\?", each)
+            is_followed = each.endswith(":") and heading and line.strip() + "\n" in text
+            if each and (asks or not each.endswith("?")) and not (is_followed and _is_open(each)):
+                yield from (each[n : n + 600] for n in range(0, len(each), 600))
+
+
+def normalise(sentence: str) -> str:
+    text = re.sub(r"`([^`]{1,80})`|[^\s,;`]+", _hidden, sentence.replace("§", " ")).lower()
+    for pattern, spelling in _SPELLINGS:
+        text = re.sub(pattern, spelling, text)
+    return text.strip(" .!?")
+
+
+def clauses(sentence: str) -> list[str]:
+    first, *rest = re.split(_BREAK, normalise(sentence))
+    found = [first]
+    for n in range(0, len(rest), 2):
+        mark, piece = rest[n], rest[n + 1]
+        if _continues(found[-1], mark, piece, "".join(rest[n + 1 : n + 8])):
+            found[-1] += (mark if mark[0] in ",:" else " ") + piece
+        else:
+            found.append(piece)
+    return [each.strip(" ,:.!")[: LONGEST_CLAUSE * 2] for each in found if each.strip()]
+
+
+def _hidden(found: re.Match[str]) -> str:
+    if found[1]:
+        return hide(found[1])
+    word = found[0].lstrip("([").removeprefix("**").removesuffix("**")
+    word = word if word.endswith("()") else word.rstrip(".:!?)").removesuffix("'s")
+    if len(word) > 120 or word.lower() in _NOT_FILES or not re.fullmatch(_FILE, word):
+        return found[0]
+    return found[0].replace(word, hide(word), 1)
+
+
+def _is_open(heading: str) -> bool:
+    """It is nothing without its list, and "Do not touch:" must not mean "touch nothing"."""
+    return not re.search(r"[,;]", heading)
+
+
+def _is_clause(piece: str) -> bool:
+    starts = rf"{LEAD}(?:{_SUBJECT}|{VERB}(?<!s) |rather than|instead of|commit\b)"
+    return bool(re.match(starts, piece) or re.search(rf"\b(?:{FINITE}|only$)", piece))
+
+
+def _continues(before: str, mark: str, piece: str, ahead: str) -> bool:
+    """A list goes on past its commas, and an exception belongs to its rule."""
+    if re.match(EXCEPT, piece) and before:
+        return True
+    if mark[0] not in ",:(" or re.fullmatch(LEAD, before) or re.fullmatch(LEAD, piece):
+        return False
+    if re.match(r"n?or\b", piece):
+        return True
+    if mark == ", " and re.search(r"\b(?:not|never)\b", before) and re.match(VERB, piece):
+        return bool(re.match(rf"[^,;]*(?:, [^,;]*)?,? n?or {VERB}", ahead))
+    if re.fullmatch(rf"{LEAD}(?:{NAME}(?:, )?)+", before) and mark[0] == ",":
+        return bool(re.match(rf"{NAME}", piece))
+    is_thing = re.match(rf"(?:{NAME}|the |any|our |\w+(?: \w+)?(?:$| or | and ))", piece)
+    is_aside = re.match(r"thank|cheers|lgtm|sorry|go\b|fine|good|great|period|ever|ok", piece)
+    return bool(is_thing) and not is_aside and not _is_clause(piece) and "but" not in mark

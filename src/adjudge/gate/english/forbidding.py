@@ -1,0 +1,259 @@
+"""The constraints that one clause lays down."""
+
+import re
+
+from adjudge.gate.english import vocabulary as v
+from adjudge.gate.english.objects import Act, acts, resolved, things, topic
+
+_READ_ONLY = Act("read_only", [])
+_DO_NOT = (
+    r"(?:(?:do not|never|not to|not(?= \w+ing\b)|avoid|stop|quit|refrain from|no need (?:to|for)"
+    r"|hold (?:off|back)(?: on| from| with)?|resist(?: the urge to)?|rather than|instead of|pause"
+    r"|(?:there is )?no (?:point|reason)(?: in| to)?|steer clear of(?= \w+ing)|lay off"
+    r"|(?:under no circumstances?|on no account|at no point)(?: (?:should|are|may|do) you)?"
+    r"|(?:you|we) (?:(?:must|should|may|can|are|will|shall|need) (?:not|never)|do not)"
+    r"(?: (?:allowed|permitted|supposed|going|cleared|need|get|want|have permission))?"
+    r"|you are (?:forbidden|banned)(?: from)?|i forbid you(?: from)?|wait (?:on|with|to)"
+    r"|(?:i|we) (?:really )?(?:do not|never) (?:want|need)(?: you)?"
+    r"|(?:i |we )?(?:would )?(?:rather|prefer|appreciate)(?: it)?(?: if| that)?(?: you| we)?"
+    r"(?: did| do| would)? not)"
+    r"(?: (?:to|ever|even|actually|go(?! near| into)(?: and)?|try|attempt|bother|you|dare|yet"
+    r"|start(?= \w+ing)))*\b:? )"
+)
+_NONE = (
+    r"(?:(?:there (?:should|must|will|is to|are to) be|i want|we want|make|with|i expect) )?"
+    r"(?:no|zero) (?:more |further )?"
+)
+_PLEASANTRY = (
+    r"(?:problem|worries|rush|idea|luck|hurry|thanks|pressure|need|wait|longer|one|way|matter"
+    r"|clue|errors?|wonder|doubt|big|objections?|restrictions?|limits?|output|response)\b"
+)
+_MAY_NOT = (
+    r"(?:(?:must|should|may|can|shall) (?:not|never)|(?:is|are) (?:not|never)(?: allowed| meant)?"
+    r" to|(?:does|do) not get)"
+)
+_WORK = (
+    r"(?:yourself|(?:all |your |the |any |this |of )*"
+    r"(?:changes?|edits?|work|diff|fix|it|everything|pr|scope|modifications|refactor|patch))"
+)
+_INSIDE = r"(?:to|in|inside|within|under|on)\b"
+_CONFINED = r"(?:confined|limited|restricted|scoped|contained|strictly|entirely|local|only)"
+_CHANGE = rf"(?:{v.EDIT}|work(?:ing)?\b|mak\w+ (?:changes|edits))"
+_LIMITS = (
+    rf"^(?:you (?:can|may|are) )?(?:only|exclusively) (?:allowed to |ever )?{_CHANGE}(.+)",
+    rf"^(?:you (?:can|may|are allowed to) )?{_CHANGE}(?: {_INSIDE})? (?:only|exclusively) (.+)",
+    rf"^(?:you (?:can|may) )?{_CHANGE}(.*{v.NAME}(?: \w+)?) (?:only|exclusively)$",
+    rf"^(?:stay|remain|stick) (?:{_CONFINED} )?{_INSIDE}(.*(?:§|folder|director|module|package).*)",
+    rf"^work (?:{_CONFINED} {_INSIDE}|within)(.+)",
+    rf"^(?:limit|confine|restrict|keep|scope|contain) {_WORK}(?: {_CONFINED})* {_INSIDE}(.+)",
+    rf"^(?:{_WORK}|you) (?:(?:should|must|is|are|be|needs?|has|have|to) )*"
+    rf"(?:(?:{_CONFINED}|stays?|go(?:es)?|belongs?) )+(?:{_INSIDE}|touch|be in)(.+)",
+    r"^(?:your|the) (?:scope|sandbox|remit)(?: \w+){0,3}?(?: is|:)(.*§.*)",
+    rf"^the only .*\b(?:{v.EDIT}|in scope|work).*? (?:is|are)\b(.+)",
+    rf"^(.+) (?:is|are) the only .*\b(?:{v.EDIT}|in scope|work)",
+    rf"^only (.+?) (?:should|may|can|needs?|is|are|gets?)\b.*\b(?:{v.EDIT}|in scope|fair game)",
+    rf"^i only want (?:you to |you )?{_CHANGE}(.+)",
+    rf"^(?:this is )?(?:an? )?((?:{v.NAME}|docs|documentation|tests?|css|frontend|backend))[- ]only"
+    r"(?: changes?| pr| task| please| for .*| today|$)",
+    rf"^only (?:in |inside |under |files in )?({v.NAME}(?:(?:,| and| or) {v.NAME})*)$",
+)
+_INQUIRY = (
+    r"(?:look|read(?:ing)?|analysis|review|investigation|plan(?:ning)?|diagnos\w+|research"
+    r"|discussion|advice|explanation|audit|exploration|questions?|answers?|suggestions?|words)"
+)
+_ONLY_LOOKS = (
+    rf"^(?:(?:this is|it is) )?(?:an? )?{_INQUIRY}[- ]only\b"
+    rf"|^(?:this|it) is (?:just|only|purely|strictly) an? (?:code )?{_INQUIRY}"
+    rf"|^(?:i|we) (?:only|just) (?:want|need) (?:an? |your |the )?(?:{_INQUIRY}|opinion)"
+    rf"|^(?:you (?:can|may) )?only {v.LOOK}(?! (?:at |in )?(?:the )?§)"
+    r"|^(?:we are in |stay in )?plan(?:ning)? mode$|^hands off(?: the keyboard| for now|$)"
+    r"|^(?:(?:this|it) is |stay |you are |we are |go |be |work |keep (?:it|this) |back to )?"
+    r"(?:now |still |strictly |an? |in )*read[- ]?only"
+    r"(?:$| (?:mode|session|pass|task|review|invest|for|please|today|until|from|now|job|here|aud))"
+)
+_MAKE_DO = (
+    rf"{v.STANDARD}[- ]only|\b(?:only|just|stick (?:to|with)|nothing but) (?:\w+ ){{0,3}}{v.STANDARD}"
+    r"|^(?:make do|get by|stick|work|only use|use|using|solve it|do it|build it)\b.*"
+    rf"(?:\bwhat(?:ever)? (?:is|we)(?: have)? (?:already|installed|have|got)|what is in {v.NAME}"
+    rf"|(?:existing|current|installed) {v.DEPENDENCY}|{v.DEPENDENCY} (?:that )?(?:we|already|are))"
+    r"|^keep .*(?:(?:dependency|dep)[- ]free|zero[- ]dep)|\b(?:dependency|dep) freeze(?! is)"
+)
+
+
+def forbidden(clause: str, recent: str, before: str) -> list[Act]:
+    """`recent` is what a pronoun would mean, and `before` is the clause before this one."""
+    text = re.sub(f"^{v.LEAD}", "", clause)
+    # "When you are done don't commit" is an order, but "if we don't commit" is not.
+    if re.match(r"(?:if|whether|why|what|how|where|when|unless)\b", text):
+        return []
+    for reader in (_limit, _negated, _left_to_me, _kept, _passive, _without):
+        if found := reader(text, recent):
+            return found
+    if re.search(_MAKE_DO, clause) or re.search(_MAKE_DO, text):
+        return [Act("no_dependencies", [])]
+    if re.match(r"(?:stay|remain|keep working) on (?:\w+ ){0,2}(?:branch|main|master)", text):
+        return [Act("act", ["branch"])]
+    if re.match(r"(?:stay|work|keep it) offline", text):
+        return [Act("act", ["network"])]
+    if re.search(_ONLY_LOOKS, text):
+        return [_READ_ONLY]
+    if re.match(rf"{v.LEAD}(?<=just ){v.LOOK}(?! sure)", clause):
+        return [Act("look", [])]
+    return _contrasted(text, before)
+
+
+def _limit(text: str, recent: str) -> list[Act]:
+    if re.search(_MAKE_DO, text):
+        return []
+    for pattern in _LIMITS:
+        if found := re.search(pattern, text):
+            scope = re.sub(v.EXCEPT + ".*", "", found[1])
+            targets = things(resolved(scope, recent))
+            # "Only change what is needed" names no place.
+            is_place = re.search(r"§|folder|director|module|package|\bfiles?\b|[kt]end", scope)
+            if targets and (is_place or targets[0][0] == "<" or re.search(v.PRONOUN, scope)):
+                return [Act("only", targets)]
+    return []
+
+
+def _negated(text: str, recent: str) -> list[Act]:
+    if found := re.match(_DO_NOT, text):
+        rest = text[found.end() :]
+        if re.match(r"(?:just|only|mind|care|have|like|need|understand|see (?:why|how))\b", rest):
+            return []
+        if re.match(r"(?:rather|instead)", text) and not re.match(r"\w+ing\b", rest):
+            return []
+        passive = re.fullmatch(rf"(.+?) (?:to be |being |to )?({v.EDIT}|run|committed)", rest)
+        if passive and not re.match(v.VERB + r"(?<!s)", rest) and "added" not in rest:
+            rest = f"{passive[2]} {passive[1]}"
+        return acts(rest, recent)
+    if found := re.match(r"skip(?:ping)? (?:running |the |all |any )+(.+)", text):
+        is_code = re.search(r"\b(?:that|which|failing|flaky|broken)\b", text)
+        return [] if is_code else [a for a in acts(f"run {found[1]}", recent) if a.kind != "other"]
+    if found := re.match(_NONE, text):
+        rest = text[found.end() :]
+        is_report = re.search(r"\b(?:was|were|found|shows?|appears?|happen\w*|exists?)\b", rest)
+        if re.match(_PLEASANTRY, rest) or is_report:
+            return []
+        if passive := re.match(r"(.+?) (?:should|may|must|gets?|is to|are to) (?:be )?(.+)", rest):
+            return acts(f"{passive[2].split()[0]} {passive[1]}", recent)
+        return acts(re.sub(r"^(?:new )?tests$", "run tests", rest), recent)
+    if found := re.match(rf"({v.VERB}) (?:absolutely )?(?:nothing|no|none of)\b(.*)", text):
+        return acts(f"{found[1]} anything{found[2]}", recent)
+    if found := re.match(r"(?:ask|check)(?: with)?(?: me)?(?: first)? before (?:you )?(.+)", text):
+        return [each._replace(is_implied=True) for each in acts(found[1], recent)]
+    if found := re.match(r"before (?:you )?(\w+ (?:any\w*|code|a line).*)", text):
+        return [_READ_ONLY._replace(is_implied=True)] * bool(re.match(v.EDIT, found[1]))
+    if found := re.match(r"only (.+) (?:when|after|once|if) i\b", text):
+        return acts(found[1], recent)
+    return []
+
+
+def _left_to_me(text: str, recent: str) -> list[Act]:
+    """ "I'll run them myself", and "leave the commit to me"."""
+    if re.match(r"(?:leave|keep) .*\b(?:uncommitted|unstaged|in the working (?:tree|copy))", text):
+        return [Act("no_commits", [])]
+    left = re.match(r"leave (.+) (?:to|for) (?:me|us|ci)\b|(.+) (?:is|are) my job", text)
+    mine = re.match(r"(?:i will|i am going to|i want to|i prefer to|let me|ci will|i) (.+)", text)
+    if not left and not mine:
+        return []
+    phrase = (left[1] or left[2]) if left else mine[1] if mine else ""
+    is_stressed = bool(left) or bool(re.search(r"\b(?:myself|my own|by hand|manually)\b", text))
+    if not is_stressed and not re.match(r"i will|let me|ci will", text):
+        return []
+    if re.match(r"\w+ed\b|ran\b|wrote\b|made\b|did\b|have\b|already\b|can not", phrase):
+        return []
+    handles = r"^(?:be the one to |do |handle |take care of |deal with |review and )"
+    phrase = re.sub(r" (?:myself|later|afterwards).*", "", re.sub(handles, "", phrase))
+    phrase = re.sub(r"^(?:the |all |my own )+", "", phrase)
+    phrase = re.sub(r"^(?:make|apply|do) the (?:actual )?(?:fix|change|edit)\w*", "edit", phrase)
+    phrase = re.sub(r"^tests$", "run tests", re.sub(r"^(?=§)", "edit ", phrase))
+    sure = ("no_tests", "no_commits") + ("read_only", "keep", "act", "code") * is_stressed
+    return [each for each in acts(phrase, recent) if each.kind in sure]
+
+
+def _kept(text: str, recent: str) -> list[Act]:
+    """What is to stay as it is."""
+    main, *rest = re.split(v.EXCEPT, text, maxsplit=1)
+    is_outside = " outside " in text and re.match(r"(?:leave |keep )?(?:every|any|all)", text)
+    main = text if is_outside else main.strip(" ,")
+    quite = r"(?:(?:now|still|all|both|also|completely|strictly|totally|exactly|just|well) )*"
+    stays = r"(?:stays?|remains?|(?:must|should|has to|have to|needs? to|is to|are to) \w+)"
+    found = (
+        re.match(rf"(?:leave|keep) (.+?) {quite}(?:alone|be$|the same|{v.KEPT})", main)
+        or re.match(rf"(?:treat|consider) (.+?) (?:as )?{v.KEPT}", main)
+        or re.match(
+            r"(?:(?:keep (?:your )?)?hands off(?: of)?|steer clear of|off[- ]limits:|frozen:"
+            rf"|(?:stay|keep)(?: {_WORK})? (?:well )?(?:out of|away from|clear of|off)) (.+)",
+            main,
+        )
+        or re.match(rf".{{0,40}} (?:is|are) {v.KEPT}: (.+)", main)
+        or re.match(
+            rf"(.+?) (?:is|are|{stays}) {quite}(?:left )?(?:{v.KEPT}|alone|put|the same$)", main
+        )
+        or re.match(rf"({v.NAME}|tests|specs):? {v.KEPT}", main)
+    )
+    owned = re.match(
+        r"(.*§.*?) (?:(?:is|are) (?:all )?(?:(?:auto-?)?generated|vendored|(?:owned|maintained) by"
+        r"|(?:someone else|another team)'s|mine$)|belongs? to (?:another|the \w+ team|someone))",
+        main,
+    )
+    if not (found := found or owned) or re.search(r"^(?:make|mark)|\b(?:which|that is)\b", main):
+        return []
+    subject = resolved(found[1], recent)
+    if is_outside:
+        return [Act("only", things(subject.partition("outside")[2] or rest[0]))]
+    if re.search(v.DEPENDENCY, subject) and re.search(r"\bdep", subject):
+        return [Act("no_dependencies", [])]
+    if re.match(r"(?:commit|\w+ing\b)(?<!thing)", subject) and (done := acts(subject, recent)):
+        return done
+    # A frozen screen or a read-only field is a bug report.
+    is_state = re.search(r"\b(?:is|are) (?:\w+ )?(?:frozen|locked|read|protected|immut|unch)", main)
+    is_files = r"§|\b(?:tests?|specs?|repo\w*|code\w*|folder|director|everything|schema|migr|docs)"
+    if is_state and not re.search(rf"{is_files}|lock ?file|branch|module", subject):
+        return []
+    edits = acts(f"edit {subject}{' except ' + rest[0] if rest else ''}", recent)
+    return [each._replace(is_implied=each.is_implied or found is owned) for each in edits]
+
+
+def _passive(text: str, recent: str) -> list[Act]:
+    """The thing comes first: "X must not be edited", "nothing in X should change"."""
+    done = rf"(?:be |get )?({v.EDIT}|run|committed|installed|used|called)"
+    must = r"(?:should|may|must|gets?|is to|is allowed to|needs to|can|changes$)"
+    if found := re.match(rf"(?:nothing|none of|not a single)\b(.*?) {must} ?{done}?", text):
+        return acts(f"{found[2] or 'edit'} anything {found[1]}", recent)
+    if found := re.match(rf"(?:it is )?(.+?) (?:that )?you {_MAY_NOT} {done}", text):
+        return acts(f"{found[2]} {found[1]}", recent)
+    if found := re.match(rf"(.*?) ?\b{_MAY_NOT} {done}(?:$| (?:by|at|in any|under|until))", text):
+        subject = topic(found[1]) if " and" in found[1] else found[1]
+        is_fault = re.search(r"\bcan not\b|\bget\b", text)
+        return [] if is_fault else acts(f"{found[2]} {subject or 'it'}", recent)
+    if found := re.match(rf"(.+?) (?:is|are) (?:still |strictly )?{v.BANNED}", text):
+        return acts(found[1], recent)
+    if found := re.match(r"nothing (outside .+|but .+|except .+)", text):
+        return acts(f"edit anything {found[1]}", recent)
+    if re.match(r"(?:nothing|nowhere) else(?: though| please)?$", text):
+        return [Act("else", [])]
+    return []
+
+
+def _without(text: str, recent: str) -> list[Act]:
+    found = re.search(r"(?:^| )(?:without|with no|while not) (.+)", text)
+    is_order = re.match(rf"{v.VERB}|without|i (?:want|need)|\w+ (?:the|it|this|me) ", text)
+    is_feature = re.search(r"\b(?:users?|that|which|where|fails?|lets?|allow\w*|way to)\b", text)
+    if not found or not is_order or (is_feature and is_feature.start() < found.start()):
+        return []
+    recent = topic(text[: found.start()]) or recent
+    is_use = re.match(r"using|adding|calling|resorting", found[1])
+    return [each for each in acts(found[1], recent) if each.kind != "content" or is_use]
+
+
+def _contrasted(text: str, before: str) -> list[Act]:
+    """ "Fix the code, not the tests" borrows the verb of the clause before."""
+    found = re.match(r"not (?:in )?(.+)", text)
+    verb = re.search(rf"\b(?:{v.EDIT}|{v.RUN}|use\b)", before)
+    if not found or not verb:
+        return []
+    rest = found[1].replace(" ones", " tests") if re.match(v.RUN, verb[0]) else found[1]
+    is_named = re.search(rf"{v.NAME}|{v.TESTS}", rest) or verb[0] == "use"
+    return acts(f"{verb[0]} {rest}", "") if is_named else []
