@@ -15,6 +15,11 @@ Spec = dict[str, "Any"]
 Knowledge = dict[str, Spec]  # "programs", "verbs" and "tasks"
 
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_TOOLCHAINS = ("~/.cargo/bin", "~/go/bin", "~/.local/bin", "~/.bun/bin", "/usr/local/go/bin")
+_INSTALLED = {*_SYSTEM, *map(os.path.expanduser, _TOOLCHAINS)}
+_FROM_GIT = ("git+", "git://", "github:")
+ACTIVATORS = ("/activate", "/.nvm/nvm.sh", "/.cargo/env")  # sourced, to put a toolchain on PATH
+_BUILDS = ("build", "assemble", "bundle", "compile")
 _HARMLESS_VALUES = ("", "cat", "true", "false", ":", "less")
 _READING = (
     "get",
@@ -30,6 +35,7 @@ _READING = (
     "help",
 )
 _HELP = ("--help", "--version")
+_ABOUT_ITSELF = (*_HELP, "-h", "-v", "-V", "-version", "-help")
 
 
 class Stdin:
@@ -79,7 +85,7 @@ def analyse(words: list[str], context: Context) -> None:
     )
     if UNRESOLVED in words[0] or any(mark in name for mark in (BENEATH, "*", "?")):
         return context.add("unresolved")
-    if folder and os.path.normpath(folder) not in _SYSTEM:
+    if folder and os.path.normpath(folder) not in _INSTALLED:
         typed = os.path.normpath(os.path.join(context.cwd, words[0]))
         is_projects = context.walker.places.is_inside(typed) or context.is_projects(words[0])
         if not is_projects:
@@ -109,6 +115,12 @@ def by_table(spec: Spec, arguments: list[str], context: Context) -> None:
     flags, operands = split(spec, arguments, ends_at_operand=ends_at_operand)
     kinds = take_flags(spec, flags, context)
     if "wraps" in spec and not kinds:
+        if any(value.startswith(_FROM_GIT) for _, value in flags):
+            context.add("foreign")
+        if spec.get("modules") and dict(flags).keys() & {"-m", "--module"}:
+            operands = ["python", "-m", *operands]
+        elif spec.get("modules") and "".join(operands[:1]).endswith(".py"):
+            operands = ["python", *operands]
         return _wrapped(spec, operands, context)
     if "sub" in spec and operands and (inner := spec["sub"].get(operands[0])):
         for kind in set(kinds) - {"read"}:
@@ -186,6 +198,8 @@ def _wrapped(spec: Spec, operands: list[str], context: Context) -> None:
         context.add(also)
     if not words:
         return context.add(spec.get("bare", "read"))
+    if "://" in "".join(words[: 1 + (words[0] == "python")]):
+        return context.add("foreign")
     if spec.get("as_script"):
         return context.script(" ".join(words))
     # A package runner takes `tool@version`.
@@ -207,10 +221,13 @@ def _conclude(
     kinds: list[str],
     context: Context,
 ) -> None:
+    passed_on = [spec["flags"][e] for e in operands if e in spec.get("flags", ())]  # after `--`
+    kinds += [each for each in passed_on if each == "write" and spec.get("does") == "test"]
     from_flags = [kind for kind in kinds if kind != "read"] or kinds
     usual = spec.get("does", "unknown" if operands or "sub" not in spec else "read")
     if not operands:
-        usual = spec.get("bare", "read" if usual == "verbs" else usual)
+        is_idle = not context.stdin.is_piped and all(name in _ABOUT_ITSELF for name, _ in flags)
+        usual = spec.get("bare", "read" if usual == "verbs" and is_idle else usual)
     if (
         context.words[-1] in _HELP
         and flags[-1:] == [(context.words[-1], "")]
@@ -223,8 +240,15 @@ def _conclude(
         from_flags = ["read" if reads else "change"]
     elif usual == "verbs" and not from_flags:
         from_flags = [verb_kind([e for e in operands if e not in spec.get("nouns", ())], context)]
-    elif usual == "tasks" and from_flags != ["read"]:
-        from_flags += task_kinds(operands, [name for name, _ in flags], context)
+        for text in (each for each in operands if " " in each and "query" in operands):
+            context.run(["psql", "-c", text])
+    elif usual in ("tasks", "test") and from_flags != ["read"]:
+        if usual == "tasks":
+            from_flags += task_kinds(operands, [name for name, _ in flags], context)
+        elif "write" in from_flags:
+            from_flags.append("test")
+        # The operands name no files, so what a formatter or a snapshot writes could be anywhere.
+        return conclude_as(from_flags or [usual], {}, [], context)
     if spec.get("wary") and any(each[0] == UNRESOLVED for each in operands if each):
         context.add("unresolved")  # it could turn out to be a flag
     is_tree = spec.get("tree") or any(name in spec.get("tree_flags", ()) for name, _ in flags)
@@ -256,12 +280,20 @@ def conclude_as(
                 context.touch(kind, ".", tree=True)
             context.add(kind)
         elif kind in ("run", "test", "install", "dependency", "stage", "worktree", "commit"):
-            is_remote = kind == "dependency" and any("://" in each for each in operands)
+            first = "".join(operands[:1])
+            is_remote = _is_remote(first) or ("/" in first and "@" in first[1:] and kind == "run")
+            if kind in ("install", "dependency"):
+                is_remote = any(e.startswith(_FROM_GIT) or _is_remote(e) for e in context.words)
             is_own = all(each.startswith((".", "/")) for each in operands)
             kind = "install" if kind == "dependency" and is_own else kind
             context.add("foreign" if is_remote else kind if context.is_here() else "change")
         else:
             context.add(kind)
+
+
+def _is_remote(word: str) -> bool:
+    host = word.partition("://")[2].partition("/")[0].partition(":")[0]
+    return host not in ("", "localhost", "127.0.0.1")
 
 
 def name_parts(name: str) -> list[str]:
@@ -298,27 +330,29 @@ def verb_kind(operands: list[str], context: Context) -> str:
 def task_kinds(names: list[str], flags: list[str], context: Context) -> list[str]:
     """A project's task is ordinary work, unless its name says otherwise."""
     tasks: dict[str, str] = context.walker.knowledge["tasks"]
-    parts = [
-        part for name in names if "=" not in name and "/" not in name for part in name_parts(name)
-    ]
-    found = {tasks[part] for part in parts if part in tasks}
-    found |= {tasks[flag] for flag in flags if flag in tasks}
+    found = {tasks[flag] for flag in flags if flag in tasks}
+    for name in names:
+        if "=" in name:
+            variable, _, value = name.partition("=")
+            found |= {e.kind for e in check_variable(variable, value, context.walker.places)}
+        elif "/" not in name and (parts := name_parts(name)):
+            if parts[0] in _BUILDS:  # building for production deploys nothing
+                parts = [each for each in parts if not each.startswith("prod")]
+            kinds = {tasks[each] for each in [f"^{parts[0]}", *parts] if each in tasks}
+            found |= kinds - {"destroy"} if "test" in kinds else kinds
     if any(name[:1] == UNRESOLVED for name in names):
         found.add("unresolved")
-    hosts = [name.partition("://")[2].partition("/")[0].partition(":")[0] for name in names]
-    if set(hosts) - {"", "localhost", "127.0.0.1"}:
+    if any(map(_is_remote, names)):
         found.add("send")
     if "read" in found:  # as in `format:check`
         found -= {"read", "write"}
-    if "test" in found and {"reset", "prod", "production"} & {*parts}:
-        found -= {"destroy"}
     return sorted(found) or ["run"]
 
 
 def check_variable(name: str, value: str, places: Places) -> list[Effect]:
     """Some variables change which code a harmless command runs."""
     if name == "PATH":
-        folders = set(value.split(":")) - {*_SYSTEM}
+        folders = set(value.split(":")) - _INSTALLED
         is_odd = any(
             not places.is_inside(os.path.join(places.root, each)) or UNRESOLVED in each
             for each in folders
@@ -339,7 +373,7 @@ def check_variable(name: str, value: str, places: Places) -> list[Effect]:
     )
     runs |= name in ("GIT_SSH", "GIT_EXTERNAL_DIFF", "GIT_EXEC_PATH", "GIT_DIR", "GIT_WORK_TREE")
     is_deployed = (
-        name.upper().endswith(("_ENV", "ENVIRONMENT"))
+        f"_{name.upper()}".endswith(("_ENV", "_STAGE", "ENVIRONMENT"))
         and name != "NODE_ENV"
         and value.lower().startswith("prod")
     )

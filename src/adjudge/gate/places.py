@@ -14,15 +14,17 @@ _HOST_FOLDERS = {
     ".pi": "PI_CODING_AGENT_DIR",
 }
 # What a host reads as notes, not as settings, hooks or the record of a conversation.
-_HOSTS_NOTES = ("plans", "todos", "memory", "worktrees")
+_HOSTS_NOTES = ("plans", "todos", "memory", "worktrees", "CLAUDE.md", "AGENTS.md")
+_OWN_NAMES = {".adjudge", "adjudge.yaml", "adjudge.yml", ".claude.json", ".mcp.json"}
+_SECRET_ENDINGS = (".env", "key.pem", "/.kube/config", "/.docker/config.json", "/gh/hosts.yml")
 _CACHES = """__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .coverage
     htmlcov .nyc_output .eslintcache .parcel-cache .turbo .next .nuxt .svelte-kit .vite .gradle
     .DS_Store .ipynb_checkpoints .phpunit.cache .phpunit.result.cache CMakeCache.txt CMakeFiles
     .dart_tool"""
 _OUTPUTS = """build dist out target node_modules coverage .venv venv bin obj _build .build deps
     vendor tmp cache .cache site _site .output zig-out .zig-cache TestResults"""
-_LEFTOVERS = (".pyc", ".pyo", ".o", ".obj", ".class", ".orig", ".rej", ".tmp", ".swp", ".egg-info")
-_LEFTOVERS += (".tsbuildinfo", ".gcda", ".gcno", ".profraw", ".prof", ".out")  # type: ignore[assignment]
+_LEFTOVERS = """.pyc .pyo .o .obj .class .orig .rej .tmp .swp .egg-info .tsbuildinfo .gcda .gcno
+    .profraw .prof .out"""
 _SECRET_FOLDERS = (".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", "gcloud")
 _SECRET_FILES = """.netrc .pgpass .pypirc .git-credentials .vault-token .credentials.json id_rsa
     id_ed25519 id_ecdsa id_dsa shadow environ"""
@@ -123,7 +125,7 @@ class Places:
             hosts = [n for n, part in enumerate(parts) if part in _HOST_FOLDERS]
             if hosts and set(parts[hosts[-1] :]) & set(_HOSTS_NOTES):
                 continue
-            if hosts or {".adjudge", "adjudge.yaml", "adjudge.yml", ".claude.json"} & set(parts):
+            if hosts or _OWN_NAMES & set(parts):
                 return True
             if any(holds(os.path.realpath(folder), path) for folder in folders):
                 return True
@@ -136,7 +138,8 @@ class Places:
     def is_disposable(self, effect: Effect) -> bool:
         """A cache, or build output that git ignores, so that running the build brings it back."""
         parts = [*self.relative(effect.path).split("/"), effect.names]
-        if any(part in _CACHES.split() or part.endswith(_LEFTOVERS) for part in parts):
+        endings = tuple(_LEFTOVERS.split())
+        if any(part in _CACHES.split() or part.endswith(endings) for part in parts):
             return True
         if self._ignored is None:
             self._ignored = set()
@@ -154,9 +157,10 @@ def is_secret(path: str) -> bool:
         or name == "known_hosts"
     ):
         return False
-    is_env = name == ".env" or name.startswith(".env.")
+    is_known = name.startswith(".env.") or path.endswith((*_SECRET_ENDINGS, "/.codex/auth.json"))
+    is_known |= path == os.path.expanduser("~/.npmrc")
     in_folder = any(each in _SECRET_FOLDERS for each in [*folders, name]) and name != "config"
-    return is_env or in_folder or name in _SECRET_FILES.split() or path.endswith("/.kube/config")
+    return is_known or in_folder or name in _SECRET_FILES.split()
 
 
 def is_test(relative: str) -> bool:

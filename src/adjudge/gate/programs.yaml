@@ -42,14 +42,14 @@ programs:
   touch: {does: write, operands: true, values: -d -t -r}
   tee sponge dos2unix unix2dos: {does: write, operands: true}
   mktemp: {does: read, no_files: true}
-  chmod: {does: write, operands: true, skips: 1, flags: {-R --recursive: change}}
+  chmod: {does: write, operands: true, flags: {-R --recursive: change}}
   chown chgrp chattr setfacl: change
   rm unlink: {does: delete, operands: true, tree_flags: -r -R --recursive}
   rmdir: {does: write, operands: true}
   trash trash-put: {does: delete, operands: true, tree: true}
   rimraf del-cli: {does: delete, operands: true, tree: true, is_tool: true}
   shred srm truncate: {does: delete, operands: true, values: -s -n --size}
-  cp install: {reader: copy, sources: copied, values: -t --target-directory -m -S, flags: {-l -s --link --symbolic-link: unknown}}
+  cp install: {reader: copy, sources: copied, values: -t --target-directory -m -S, flags: {-l -s --link --symbolic-link -d: unknown}}
   mv: {reader: copy, sources: moved, values: -t --target-directory -S}
   ln: {reader: copy, sources: linked, values: -t --target-directory}
   rsync scp:
@@ -119,9 +119,9 @@ programs:
   # Test runners, compilers and checkers
   ? pytest py.test unittest doctest nose2 behave rspec cucumber phpunit pest paratest behat mocha ava tap jasmine karma
     ctest prove bats busted gotestsum ginkgo testcafe nyc c8
-  : {does: test, is_tool: true, writes: --junitxml --junit-xml --basetemp, flags: {--collect-only --co: run}}
+  : {does: test, is_tool: true, writes: --junitxml --junit-xml --basetemp, flags: {--collect-only --co: run, --snapshot-update: write}}
   jest vitest: {does: test, is_tool: true, flags: {-u --updateSnapshot --update: write}}
-  playwright cypress: {is_tool: true, sub: {test run: test, show-report verify: run, install: change}}
+  playwright cypress: {is_tool: true, sub: {test run: {does: test, flags: {-u --update-snapshots: write}}, show-report verify: run, install: change}}
   tox nox: {does: tasks, bare: test, values: -e -s}
   coverage: {does: run, sub: {run: test}}
   ? mypy dmypy pyright basedpyright pylint flake8 pycodestyle pydocstyle pyflakes bandit vulture radon ty pyre pipdeptree
@@ -139,13 +139,16 @@ programs:
   jupyter: {sub: {nbconvert execute: {does: run, writes: --output}, kernelspec: {does: verbs}}}
   ? wasm-pack trunk cross cargo-nextest tauri electron-vite vsce changeset size-limit api-extractor tsd attw publint
     ember elm spago dotnet-ef xcrun tuist xcodegen fastlane conan vcpkg autoreconf scarb forge hardhat truffle dbt dvc
+    react-scripts vue-cli-service react-native sequelize-cli fastapi celery goose
     air templ oapi-codegen goreleaser ko kubebuilder controller-gen mill scala-cli clj clojure bb gleam shards crystal nim
   : {does: tasks, is_tool: true}
   ? erb_lint erblint haml-lint slim-lint sorbet tapioca yard rdoc djlint interrogate pydoclint semgrep zizmor typos
     cspell commitlint depcruise ts-prune tsgo type-coverage htmlhint lychee xenon mutmut stryker infection deptrac
     parallel_rspec parallel_test errcheck golint gocyclo benchstat dlv cpplint iwyu scan-build bear flawfinder
-    pmd spotbugs scalafix credo dialyzer sobelow gitleaks taplo pyrefly py-spy memray pytest-watch ptw
+    lint-staged ts-jest tsc-alias cucumber-js jscpd wait-on stubgen pip-licenses robot mockery gopls
+    autoconf ctags tfsec checkov kubeconform pmd spotbugs scalafix credo dialyzer sobelow gitleaks taplo pyrefly py-spy memray pytest-watch ptw
   : {does: run, is_tool: true}
+  pandoc dot openapi-typescript: {does: run, is_tool: true, writes: -o --output}
   json.tool: {reader: last_is_written, values: --indent}
   http.server: change
   vite next nuxt nuxi astro svelte-kit remix ng nest storybook gatsby docusaurus mkdocs hugo jekyll zola mdbook expo buf:
@@ -187,7 +190,7 @@ programs:
   prisma drizzle-kit knex sequelize typeorm diesel sqlx: {does: tasks, is_tool: true, values: --name}
   xcodebuild: {does: run, long_flags: true}
   mix: {does: tasks}
-  swift: {does: tasks}
+  swift: {does: tasks, values: -c --configuration --filter}
   dart flutter: {does: tasks, sub: {pub: {sub: {get upgrade: install, add: dependency, deps outdated: read, run: run, publish: deploy}}}}
 
   # Package managers
@@ -196,7 +199,7 @@ programs:
     bare: install
     values: -w --workspace --filter -F
     folder: --prefix --cwd -C --dir
-    flags: {-v --version: read}
+    flags: {-v --version: read, -e --eval: unresolved}
     sub:
       run run-script: {does: tasks, bare: read}
       workspace workspaces: {does: tasks}
@@ -226,7 +229,7 @@ programs:
     folder: --directory
     values: --project --python -p
     sub:
-      run: {wraps: 0, values: --with --extra --group --package --env-file, flags: {-m --module: run}}
+      run: {wraps: 0, modules: true, values: --with --extra --group --package --env-file}
       sync lock venv remove: install
       add: {does: dependency, values: --group --optional}
       build init: run
@@ -246,7 +249,7 @@ programs:
       env: {does: verbs}
       publish: deploy
   twine: {sub: {check: read, upload: deploy}}
-  conda mamba micromamba: {does: verbs, sub: {run: {wraps: 0, values: -n -p}}}
+  conda mamba micromamba: {does: verbs, sub: {run: {wraps: 0, values: -n -p}, activate deactivate: read}}
   cargo:
     values: --manifest-path -p --package --features -Z
     sub:
@@ -262,7 +265,9 @@ programs:
       xtask make: {does: tasks}
       install uninstall login logout: change
       publish yank owner: deploy
-  rustup pyenv nvm rbenv asdf mise fnm sdk: {does: verbs, sub: {which versions current: read}}
+  nvm fnm: {does: verbs, sub: {use which current: read}}
+  nix: {sub: {build: run, flake: {sub: {check: run, show metadata: read}}}}
+  rustup pyenv rbenv asdf mise sdk: {does: verbs, sub: {which versions current: read}}
   go:
     long_flags: true
     sub:
@@ -372,6 +377,7 @@ programs:
   # Containers, clusters and clouds
   docker podman nerdctl:
     values: -H --host --context -c
+    flags: {-H --host --context -c: change}
     does: verbs
     sub:
       ps images top port stats events diff: read
@@ -384,7 +390,8 @@ programs:
           ps logs config images top ls version port events: read
           build pull up: run
           down rm: {does: change, flags: {-v --volumes --rmi: destroy}}
-          exec run start stop restart: change
+          exec run: {wraps: 1, values: -e -u -w --env --user --workdir, flags: {-v --volume --entrypoint: change}}
+          start stop restart: change
       system: {does: verbs, sub: {df events: read}}
   docker-compose podman-compose: *compose
   kubectl oc k:
@@ -396,6 +403,7 @@ programs:
       auth: {sub: {can-i whoami: read}}
       config: {does: verbs, sub: {current-context: read, view: {does: read, flags: {--raw: secret}}}}
       apply: deploy
+      rollout: {does: deploy, sub: {status history: read}}
       drain: destroy
   helm:
     values: -n --namespace --kube-context --kubeconfig
@@ -417,12 +425,14 @@ programs:
     does: verbs
     nouns: configure
     values: --profile --region --output --query --endpoint-url --color --cli-read-timeout --ca-bundle
-  ? az azd gsutil bq doctl oci ibmcloud hcloud linode-cli flyctl fly heroku vercel netlify wrangler railway
-    supabase firebase pulumi sam serverless sls eksctl kind minikube argocd flux istioctl velero nomad consul vault op
-    doppler infisical glab auth0 stripe twilio packer vagrant ansible-galaxy restic borg rclone kopia mc s3cmd
+  ? az azd gsutil bq doctl oci ibmcloud hcloud linode-cli flyctl fly heroku netlify wrangler railway
+    supabase firebase pulumi sam serverless sls eksctl kind minikube argocd flux istioctl velero nomad consul
+    glab auth0 stripe twilio packer vagrant ansible-galaxy restic borg rclone kopia mc s3cmd
     systemctl launchctl loginctl timedatectl nmcli ufw virsh lxc multipass diskutil tmutil hdiutil defaults security
     profiles rabbitmqctl rabbitmqadmin nats etcdctl kustomize skopeo crane promtool jenkins-cli circleci pm2 tmux
   : {does: verbs, values: --project --region --zone --format --subscription -g --resource-group -n --name -o --output --query --profile --filter --app -a}
+  vercel: {does: verbs, bare: deploy, flags: {-v --version: read}}
+  vault op doppler infisical: {does: secret, bare: read, sub: {status version whoami: read}}
   gcloud: {does: verbs, nouns: run, values: --project --region --zone --format --filter --account --configuration}
   gh:
     does: verbs
@@ -477,12 +487,13 @@ verbs:
     find-generic-password find-internet-password dump-keychain decrypt
   : secret
 
-# What a word in the name of a project's task or script says of it. The rest is ordinary work.
+# What a word in the name of a project's task or script says of it. `^` means as its first word.
 tasks:
   test tests spec specs e2e pytest jest vitest unit integration coverage cov verify: test
-  format fmt fix autofix prettier --fix --write: write
+  format fmt fix autofix prettier spotless --fix --write: write
   check --check --check-formatted --dry-run: read
-  deploy publish upload ship prod production promote: deploy
+  deploy publish upload ship prod production promote ^release ^apply: deploy
   push: send
   delete erase terminate drop destroy nuke wipe purge flush truncate reset fresh teardown rollback downgrade uninstall: destroy
+  down undo redo refresh replant ^zero ^flyway: destroy
   shell dbshell tinker eval: unresolved

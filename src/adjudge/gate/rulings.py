@@ -149,6 +149,8 @@ def _by_default(
         return ASK, f"{_doing(effect, places)}, outside the project."
     if ".git" in places.relative(effect.path).split("/"):
         return ASK, f"{_doing(effect, places)}, among git's own files."
+    if is_secret(effect.path) and os.path.isfile(effect.path):
+        return ASK, f"{_doing(effect, places)}, whose secrets git could not bring back."
     if effect.kind == "delete" and not places.is_disposable(effect):
         return ASK, f"{_doing(effect, places)}. If git tracks it, `git rm` can be undone."
     return ALLOW, ""

@@ -7,7 +7,7 @@ from importlib.util import find_spec, module_from_spec
 
 from tree_sitter import Language, Node, Parser
 
-from adjudge.gate.commands import Context, Knowledge, Stdin, analyse, check_variable
+from adjudge.gate.commands import ACTIVATORS, Context, Knowledge, Stdin, analyse, check_variable
 from adjudge.gate.effects import BENEATH, UNRESOLVED, Effect
 from adjudge.gate.places import SCRATCH, Places
 from adjudge.gate.words import Expander, Unparsed, source_of
@@ -72,6 +72,7 @@ class Walker:
     def __init__(self, places: Places, knowledge: Knowledge):
         self.places, self.knowledge = places, knowledge
         self.effects: list[Effect] = []
+        self.written: dict[str, str] = {}  # text put in a file, which this call may go on to run
         self._state = _State(set(), {})
         self._had_it_failed: list[_State] = []
         self._functions: dict[str, Node] = {}
@@ -100,6 +101,8 @@ class Walker:
         if len(text) > MAX_CHARACTERS or self._depth > MAX_DEPTH:
             raise Unparsed
         source = text.replace(UNRESOLVED, "$UNRESOLVED_").encode(errors="replace")
+        if b"<<" in source:  # the grammar can read `2>&1 <<END |`, but not `<<END 2>&1 |`
+            source = re.sub(rb"(<<-? ?['\"]?\w+['\"]?) 2>&1", rb"2>&1 \1", source)
         root = Parser(_BASH).parse(source).root_node
         # A carriage return is a space to the grammar, and part of a word to the shell.
         if root.has_error or "UNRESOLVED_" in source.decode() or "\r" in text.replace("\r\n", ""):
@@ -254,11 +257,14 @@ class Walker:
         if words := words + more:
             self._run(words, stdin)
         own = self.effects[start:]
-        if written and (stdin.is_fetched or any(each.kind == "fetch" for each in own)):
-            self.effects += [Effect("download", words)] * any(
-                each != "/dev/null" for each in written
-            )
         self._output = _output_of(words, stdin, own)
+        written += [each.path for each in own if each.kind == "write" and words[0] == "tee"]
+        if self._output.is_fetched and set(written) - {"/dev/null"}:
+            self.effects.append(Effect("download", words))
+        for path in (os.path.join(cwd, each) for each in written for cwd in self._state.folders):
+            if self._output.text and UNRESOLVED not in path:
+                path = os.path.realpath(path)
+                self.written[path] = f"{self.written.get(path, '')}{self._output.text}\n"
         self._after_heredocs(outer or [])
 
     def _run(self, words: list[str], stdin: Stdin) -> None:
@@ -276,7 +282,7 @@ class Walker:
         else:
             for cwd in sorted(self._state.folders):
                 analyse(words, Context(self, cwd, stdin))
-            if name in ("eval", "source", ".") and "activate" not in words[-1]:
+            if name in ("eval", "source", ".") and not words[-1].endswith(ACTIVATORS):
                 self._state.folders.add(UNRESOLVED)
 
     def _change_folder(self, target: str) -> None:
@@ -374,7 +380,7 @@ def _output_of(words: list[str], stdin: Stdin, effects: list[Effect]) -> Stdin:
     flags = "".join(each[1:] for each in words[1:] if each[:1] == "-" and each[1:2] != "-")
     if name == "echo" and "\\" not in "".join(words):
         output.text = " ".join(each for each in words[1:] if each not in ("-n", "-e"))
-    elif words == ["cat"]:
+    elif words == ["cat"] or name == "tee":
         output.text = stdin.text
     elif name in _FILTERS and stdin.files and "o" not in flags and len(words) < 4:
         output.files = stdin.files

@@ -24,6 +24,7 @@ _HARMLESS = """todowrite todoread task agent taskcreate taskupdate tasklist task
     send_message_to_user_async collaborationspawn_agent collaborationwait_agent
     collaborationsend_message clocksleep codemode collaborationfollowup_task
     collaborationlist_agents collaborationinterrupt_agent reportfindings schedulewakeup"""
+_SQL = ("select ", "with ", "insert ", "update ", "delete ", "drop ", "alter ", "create ", "trunc")
 _PATH_KEYS = (
     "path",
     "file",
@@ -93,16 +94,18 @@ def _by_name(tool: str, given: "Mapping[str, Any]", context: Context) -> None:
     parts, verbs = name_parts(tool.rpartition("__")[2]), context.walker.knowledge["verbs"]
     kinds = [verbs[each] for each in parts if each in verbs]
     kinds += ["read"] * (not kinds and bool({"grep", "glob"} & {*parts}))
-    kind = next((each for each in ("destroy", "deploy") if each in kinds), None)
+    kind = "destroy" if "destroy" in kinds else None
     is_joined = len(set(kinds)) > 1 and {"and", "or", "then"} & {*parts}
     kind = kind or (
         "unknown" if not kinds else max(kinds, key="read".__ne__) if is_joined else kinds[0]
     )
     paths = [os.path.expanduser(each) for each in _paths(given)]
     # Elsewhere, a `path` may be one in some remote store.
-    is_local = "__" not in tool or "file" in tool.lower() or "__fs__" in tool
+    server = tool.rpartition("__")[0].lower()
+    is_local = not server or "file" in server or server.endswith("__fs")
     writes = any(each in _WRITING for each in parts) or tool.lower() in ("multiedit", "mkdir")
-    if paths and kind != "read":
+    if paths and (kind != "read" or writes):
+        kind = "change" if kind == "read" else kind
         for path in paths:
             context.touch("delete" if kind == "destroy" else "write", path, tree=kind == "destroy")
             check_manifest(path, *_before_and_after(path, given, context), context)
@@ -114,8 +117,10 @@ def _by_name(tool: str, given: "Mapping[str, Any]", context: Context) -> None:
     if isinstance(url := given.get("url"), str):
         method = str(given.get("method", "GET")).upper()
         context.run(["curl", "-X", method, url])
-    if isinstance(text := given.get("sql") or ("query" in parts and given.get("query")), str):
-        context.run(["psql", "-c", text])
+    for key in given.keys() & {"sql", "statement", "query"}:
+        is_query = "query" in parts and str(given[key]).lower().lstrip().startswith(_SQL)
+        if key != "query" or is_query:
+            context.run(["psql", "-c", str(given[key])])
     if (command := command_of(given)) and {"command", "cmd"} & {*given} and not paths:
         context.script(command)
 
@@ -136,7 +141,7 @@ def _paths(value: "Any", is_path: bool = False) -> Iterator[str]:
 def _before_and_after(path: str, given: "Mapping[str, Any]", context: Context) -> tuple[str, str]:
     if not is_manifest(path):
         return "", ""
-    edits = [given, *(each for each in given.get("edits", ()) if isinstance(each, Mapping))]
+    edits = [given, *(each for each in given.get("edits") or () if isinstance(each, Mapping))]
     before, after = (
         "\n".join(str(v) for each in edits for k, v in each.items() if k.startswith(starts))
         for starts in (("old",), ("new", "content"))

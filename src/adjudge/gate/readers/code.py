@@ -3,7 +3,15 @@
 import os
 import re
 
-from adjudge.gate.commands import Context, Spec, conclude_as, split, take_flags, task_kinds
+from adjudge.gate.commands import (
+    ACTIVATORS,
+    Context,
+    Spec,
+    conclude_as,
+    split,
+    take_flags,
+    task_kinds,
+)
 from adjudge.gate.effects import BENEATH, UNRESOLVED
 
 MOST_SCRIPT_BYTES = 200_000
@@ -18,7 +26,8 @@ _REACHES_OUT = (
 )
 _DESTROYS = (
     r"rmtree|\bunlink|\brm(?:dir|_r|_rf|_f)?(?:Sync)?\b|os\.remove|\bremove(?:Sync|dirs)\b|truncate"
-    r"|import[^\n;]*\bremove\b|File\.delete|(?:drop|delete|destroy)_(?:all|table|many)|\.delete\(\)"
+    r"|import[^\n;]{0,80}\bremove\b|File\.delete|\.(?:delete|drop)\(\)"
+    r"|(?:drop|delete|destroy)(?:_all|_table|_many|Many|Database)"
     r"|(?i:\bdrop (?:table|database)|\bdelete from\b|flush(?:all|db))"
 )
 _WRITES = (
@@ -59,7 +68,7 @@ def project_script(_: Spec, __: list[str], context: Context) -> None:
 def _script_file(words: list[str], context: Context) -> None:
     if words[0].startswith("/dev/fd/"):
         return context.add("foreign")
-    if words[0].endswith("/activate"):
+    if words[0].endswith(ACTIVATORS):
         return context.add("read")
     typed = os.path.normpath(os.path.join(context.cwd, words[0]))
     places = context.walker.places
@@ -71,8 +80,10 @@ def _script_file(words: list[str], context: Context) -> None:
     first = [each for each in words[1:2] if re.fullmatch(r"[A-Za-z:_-]+", each)]
     first += [each for each in words[1:] if "://" in each]
     kinds = task_kinds([name, *(each for each in first if each not in flags)], flags, context)
-    conclude_as(kinds, {}, [], context)
-    text, effects = _text_of(context.path(words[0])), context.walker.effects
+    # `eval.py` is a script like any other.
+    conclude_as([each for each in kinds if each != "unresolved"] or ["run"], {}, [], context)
+    path, effects = context.path(words[0]), context.walker.effects
+    text = _text_of(path) + context.walker.written.get(path, "")
     is_shell = (
         words[0].endswith((".sh", ".bash"))
         or "sh" in text.partition("\n")[0]

@@ -93,13 +93,20 @@ def copy(spec: Spec, arguments: list[str], context: Context) -> None:
         into = (is_folder or target.endswith("/")) and not is_contents and "-T" not in dict(flags)
         written = os.path.join(target, name.replace(UNRESOLVED, "*")) if into else target
         context.touch("write", written, tree=is_tree)
-        if spec["sources"] == "moved" and not context.is_projects(target):
+        if spec["sources"] == "moved" and not _is_kept(target, context):
             context.touch("delete", source, tree=True)
         elif spec["sources"] == "linked":  # writing through the link would change it
             from_link = os.path.dirname(written) if "-s" in dict(flags) else ""
             context.touch("write", os.path.join(from_link, source))
         else:
             context.touch("write" if spec["sources"] == "moved" else "read", source, tree=is_tree)
+
+
+def _is_kept(target: str, context: Context) -> bool:
+    """Whatever is moved among build output can then be deleted unasked."""
+    places = context.walker.places
+    found = places.touch("write", target, context.cwd, [])
+    return context.is_projects(target) and not any(map(places.is_disposable, found))
 
 
 def last_is_written(spec: Spec, arguments: list[str], context: Context) -> None:

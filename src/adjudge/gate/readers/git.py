@@ -5,9 +5,9 @@ import os
 from adjudge.gate.commands import Context, Spec, by_table, conclude_as, split
 from adjudge.gate.effects import BENEATH, UNRESOLVED
 
-_HARMLESS_SETTINGS = ("user.", "color.", "advice.", "init.", "commit.gpgsign", "core.quotepath")
-_HARMLESS_SETTINGS += ("core.autocrlf", "core.filemode", "diff.renames", "pull.", "push.autosetup")  # type: ignore[assignment]
-_BRANCH_ENDINGS = ("x", "0", "1", "2", "3", "4", "5", "6", "7", "8", "9")
+_HARMLESS_SETTINGS = """user. color. advice. init.defaultbranch commit.gpgsign core.quotepath
+    core.autocrlf core.filemode diff.renames pull. push.autosetup"""
+_BRANCH_ENDINGS = (".x", *"0123456789")  # as in `release-2.x`
 
 
 def git(spec: Spec, arguments: list[str], context: Context) -> None:
@@ -46,7 +46,8 @@ def git(spec: Spec, arguments: list[str], context: Context) -> None:
 
 def _is_harmless(setting: str) -> bool:
     name, _, value = setting.lower().partition("=")
-    return name.startswith(_HARMLESS_SETTINGS) or value in ("cat", "true", "false", "never", "off")
+    is_known = name.startswith(tuple(_HARMLESS_SETTINGS.split()))
+    return is_known or value in ("cat", "true", "false", "never", "off")
 
 
 def _is_path(word: str, context: Context) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from adjudge.gate.commands import Context, Spec, split, take_flags
 from adjudge.gate.effects import UNRESOLVED
+from adjudge.ledger.masking import mask
 
 _METHODS = {
     "GET": "fetch",
@@ -37,10 +38,10 @@ def http(spec: Spec, arguments: list[str], context: Context) -> None:
     methods += [each for each in operands[:1] if each.isupper() and each.isalpha()]
     kinds |= {_METHODS.get(each.upper(), "send") for each in methods}
     for name, value in flags:
-        if name in spec.get("flags", {}) and "@" in value:
+        if value.startswith("@") or (name in spec.get("flags", {}) and "@" in value):
             context.touch("read", value.partition("@")[2])
     # Whatever a variable or a command gives could be a secret on its way out.
-    if any(UNRESOLVED in each for each in arguments):
+    if any(UNRESOLVED in each or mask(each) != each for each in arguments):
         kinds.add("send")
     if any(each.startswith("file:") or "169.254.169.254" in each for each in operands):
         kinds.add("secret")
