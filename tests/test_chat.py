@@ -197,7 +197,7 @@ PARAMETER num_ctx 1024
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
     """Its URL, and the GGUF file that it made of the Hub's files."""
-    need_program("ollama", "micromamba install -c conda-forge 'ollama=*=cpu*'")
+    need_program("ollama", "micromamba create -n ollama -c conda-forge 'ollama=*=cpu*'")
     home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port()}"
     (home / "weights").mkdir()
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
@@ -235,7 +235,7 @@ def test_a_real_ollama(tmp_path, ollama):
 
 
 def test_a_real_llama_cpp(tmp_path, ollama):
-    need_program("llama-server", "micromamba install -c conda-forge 'llama.cpp=*=cpu*'")
+    need_program("llama-server", "micromamba create -n llama -c conda-forge 'llama.cpp=*=cpu*'")
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = ["llama-server", "--model", ollama[1], "--host", "127.0.0.1", "--port", port]
