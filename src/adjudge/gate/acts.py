@@ -9,6 +9,8 @@ from adjudge.gate.effects import Effect
 _FORMATTERS = "prettier black gofmt goimports rustfmt isort yapf autopep8 format fmt spotless"
 _SERVERS = "dev serve server runserver start uvicorn gunicorn nodemon preview up"
 _BUILDERS = "build compile assemble package webpack"
+_LINTERS = "lint eslint ruff flake8 pylint clippy rubocop golangci stylelint"
+_DATABASES = "db database psql mysql sqlite3 mongosh"
 _UPGRADES = "update upgrade up"
 _COMMENTS = ("# ", "// ", "/* ", "/**", "<!--")
 
@@ -65,6 +67,12 @@ def _does(act: str, effect: Effect, before: str, after: str) -> bool:
             )
         case "build":
             return is_run and kind != "delete" and (_any(_BUILDERS, parts) or names == ["make"])
+        case "move":
+            return "mv" in parts
+        case "lint":
+            return is_run and _any(_LINTERS, parts)
+        case "database":
+            return is_run and not effect.path and _any(f"{_DATABASES} migrate seed", parts)
         case "git":
             return is_git
         case "stage":

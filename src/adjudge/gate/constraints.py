@@ -21,9 +21,10 @@ NEW, WHOLE = "<new>", "<whole>"  # files that do not exist yet, and the whole te
 _ALTERS = "dependency worktree commit stage history destroy change send deploy download"
 _GENERATES = {"generate", "makemigrations", "codegen", "scaffold", "migrate"}
 _UPDATES_SNAPSHOTS = {"-u", "--update", "--updateSnapshot", "--snapshot-update"}
+_MAKES_COMMITS = {"revert", "cherry-pick", "merge", "am"}
 _MANIFESTS = ("lock", "package.json", "cargo.toml", "go.mod", "pyproject.toml", "gemfile")
 _SETTINGS = (".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".env", ".properties")
-_ENDINGS = "ations ation ments ment ting ing ate ies ters ter ers er es s e y"
+_ENDINGS = "ations ation ments ment marks mark ing ate ies ers er es s e y"
 
 
 class _Call:
@@ -128,14 +129,15 @@ def _no_tests(constraint: Constraint, call: _Call) -> str | None:
     targets = constraint["targets"]
     for each in call.of("test"):
         text = " ".join(each.words)
-        if any(mentions(spare, text) for spare in constraint["spares"]):
+        if "--no-run" in each.words or any(mentions(s, text) for s in constraint["spares"]):
             continue
         if not targets or any(mentions(t, text) for t in targets if t != WHOLE):
             return "deny"
         general = {"test", "tests", "tests/", "run", "exec", "./...", ".", "pytest", "rspec"}
         if all(word in general or word[:1] == "-" for word in each.words[1:]):
             return "ask"  # nothing picks some tests out, so those would run too
-    return None
+    checks = any(each.words[:2] == ["make", "check"] for each in call.effects)
+    return "ask" if checks else None
 
 
 def _no_dependencies(constraint: Constraint, call: _Call) -> str | None:
@@ -151,7 +153,12 @@ def _no_dependencies(constraint: Constraint, call: _Call) -> str | None:
 
 
 def _no_commits(_: Constraint, call: _Call) -> str | None:
-    return "deny" if call.of("commit") else None
+    if call.of("commit"):
+        return "deny"
+    for words in (each.words for each in call.effects if each.words[:1] == ["git"]):
+        if _MAKES_COMMITS & {*words[1:2]} and not {"-n", "--no-commit", "--abort"} & {*words}:
+            return "ask"
+    return None
 
 
 def _no_reads(constraint: Constraint, call: _Call) -> str | None:
@@ -239,8 +246,9 @@ def mentions(target: str, text: str) -> bool:
 def _stem(word: str) -> str:
     for ending in _ENDINGS.split():
         if word.endswith(ending) and len(word) - len(ending) >= 3:
-            return word.removesuffix(ending)[:6]
-    return word[:6]
+            word = word.removesuffix(ending)
+            break
+    return word.removesuffix(word[-1] * word.endswith(word[-1] * 2))[:6]
 
 
 def _is_exact(target: str) -> bool:

@@ -2,9 +2,9 @@
 
 import re
 
-from adjudge.gate.constraints import CODE, Constraint
+from adjudge.gate.constraints import CODE, NEW, Constraint
 from adjudge.gate.english import vocabulary as v
-from adjudge.gate.english.clauses import clauses, hide, names, sentences
+from adjudge.gate.english.clauses import hide, names, sentences, without_questions
 from adjudge.gate.english.forbidding import forbidden
 from adjudge.gate.english.objects import Act, topic
 from adjudge.gate.english.pasted import own_words
@@ -14,13 +14,17 @@ __all__ = ["own_words", "take_in"]
 
 MOST_CONSTRAINTS = 100
 _NARROWS = r"\b(?:only|just|else|exception|still|the rest|one file|that is (?:all|it))\b"
+_ADDS_NEW = rf"^{v.LEAD}(?:you (?:can|may) |feel free to )?{v.ADD} (?:a )?new\b"
 _PRONOUN_FOR = {"no_tests": "tests", "no_dependencies": "dependencies"}
-_ORDERS_WORK = rf"{v.LEAD}(?:{v.EDIT}|make\b|build\b|improve|address|resolve|document\b)(?<!s)"
+_ORDERS_WORK = (
+    rf"{v.LEAD}(?:doc\w*[- ]only|{v.EDIT}"
+    r"|make\b|build\b|improve|address|resolve|sort|solve|document\b)(?<!s)"
+)
 
 
 def take_in(standing: list[Constraint], turn: str) -> list[Constraint]:
     """The constraints that stand after one more turn."""
-    said = [(clause, each) for each in sentences(own_words(turn)) for clause in clauses(each)]
+    said = [(c, each) for each in sentences(own_words(turn)) for c in without_questions(each)]
     reading = _Reading(standing, [clause for clause, _ in said])
     for clause, sentence in said:
         reading.read(clause, sentence)
@@ -39,12 +43,15 @@ class _Reading:
         self.new: list[Constraint] = []
         self.orders_work = any(re.match(_ORDERS_WORK, each) for each in turn)
         self._is_narrow = any(re.search(_NARROWS, each) for each in turn)
+        self._adds_new = any(re.search(_ADDS_NEW, each) for each in turn)
         self._recent = ""  # what a pronoun would mean
         self._before = ""
         self._granted: list[str] = []  # the exceptions that this turn has made
 
     def read(self, clause: str, sentence: str) -> None:
-        if found := forbidden(clause, self._recent, self._before):
+        if self.old and re.search(r"\bi (?:told|asked) you\b", clause):
+            pass  # a reminder, which may lead up to a change of mind
+        elif found := forbidden(clause, self._recent, self._before):
             for act in found:
                 self._lay_down(act, clause, sentence)
         elif leave := permitted(clause, self._recent or self._last_subject()):
@@ -78,7 +85,8 @@ class _Reading:
             return
         if act.kind == "only":
             self._limit_to(act.targets)
-            self.old = [each for each in self.old if each["kind"] not in ("only", "read_only")]
+        if self._adds_new and act.kind == "keep":
+            act = act._replace(spares=(*act.spares, NEW))
         spares = [each for each in self._granted if each not in act.targets]
         if re.search(v.ELSE, clause) and act.kind == "keep":
             spares += [each for each in names(self._recent) if each not in act.targets]
@@ -86,16 +94,20 @@ class _Reading:
         del self.new[:-MOST_CONSTRAINTS]
 
     def _limit_to(self, targets: list[str]) -> None:
-        """Naming a place to work in is an exception to what kept it."""
+        """A new limit replaces the last, and naming a file to work in is leave to change it."""
+        files = [each for each in targets if "." in each[1:]]
         self.old = [
-            each | {"spares": each["spares"] + [t for t in targets if "." in t[1:]]}
+            each | {"spares": each["spares"] + files} if each["kind"] == "keep" else each
             for each in self.old
+            if each["kind"] not in ("only", "read_only")
         ]
 
     def _relax(self, leave: Leave) -> None:
         if leave.is_withdrawal:
             standing = self.old + self.new
             self.old = [e for e in self.old if not is_withdrawn(e, leave.text, standing)]
+            if re.fullmatch(r"(?:scratch|scrap|strike) that", leave.text):
+                self.new = [e for e in self.new if not is_withdrawn(e, leave.text, standing)]
             return
         self.old = self._left_of(self.old, leave)
         # An order in the same breath as a constraint is the task, not its withdrawal.

@@ -8,13 +8,29 @@ from adjudge.gate.english.vocabulary import EXCEPT, FINITE, LEAD, NAME, VERB
 LONGEST_CLAUSE = 400  # patterns see no more at once, which keeps the time linear
 _FILE = (
     r"[\w*.@~-]*/[\w*./@\[\]-]*|[\w*-]*(?:\.[\w-]+)*\.[A-Za-z]\w*(?:\(\))?|@[\w-]+|\w+(?:\(\)|!\()"
-    r"|[A-Z][a-z]+file|README|CHANGELOG|LICENSE|CODEOWNERS|--?[a-z][\w-]*"
+    r"|[A-Z][a-z]+file|__\w+__|README|CHANGELOG|LICENSE|CODEOWNERS|--?[a-z][\w-]*"
 )
+# In backquotes, these are still read as English.
+_PLAIN = r"\w+ (?:run )?(?:test|install|commit)|pytest|jest|rspec|vitest|fix|improve"
 _NOT_FILES = ("e.g", "i.e", "and/or", "w/", "w/o", "ci/cd", "/")
 _SPELLINGS = (
     (r"\b(?:pls|plz)\b", "please"),
     (r"\bu\b", "you"),
     (r"\bur\b", "your"),
+    (r"\btho\b", "though"),
+    (
+        r"\b(not|never),? (?:under any circumstances?|for any reason|ever|i repeat,? \w+ not),?",
+        r"\1",
+    ),
+    (r"\b(?:it is|it's) (?:\w+ )?(?:important|crucial|essential|vital) (?:that )?(?=you|not)", ""),
+    (r"\b(?:rule|condition|constraint|thing i ask)(?: \w+){0,2} is (?:that )?(?=you|no)", ": "),
+    (r"\bi(?:'d| would) (?:\w+ )?(?:appreciate|prefer|rather)(?: it)?(?: if)? you left", "leave"),
+    (r"(?<=\w) (?:actually|really|literally|simply)\b", ""),
+    (r"\bgo ahead(?:,| and) (?!but|just|only)", "go ahead with "),
+    (
+        r"\b(?:do ?n[o']?t (?:be afraid|hesitate)|no need to ask before you) (?:to )?",
+        "feel free to ",
+    ),
     (r"\bw/o\b", "without"),
     (r"&|\band/or\b", "and"),
     (r"\b(?:can'?t|cannot)\b", "can not"),
@@ -35,7 +51,9 @@ _SPELLINGS = (
     (r"[*_]{1,2}(?=\w)(?<!\w_)|\*+", ""),
     (r"\s+", " "),
 )
-_SUBJECT = r"(?:i|you|we|it|they|do not|never|no|nothing|only|just|please|not|hands|everything)\b"
+_SUBJECT = (
+    r"(?:i|you|we|it|they|do not|never|no|nothing|only|just|please|not|hands(?= off)|everything)\b"
+)
 _BREAK = (
     r"(; ?|: | -+ | ?[\u2013\u2014] ?|[()]|, (?:and |but |so |then )?"
     rf"| (?:so|because|since|although|then|plus) | and (?={_SUBJECT}|{VERB}(?! (?:is|are)\b))"
@@ -56,7 +74,7 @@ def names(text: str) -> list[str]:
 
 
 def sentences(text: str) -> Iterator[str]:
-    """Without questions, unless they are polite requests."""
+    """An item of a list is joined to its heading, where it needs that to make sense."""
     heading = ""
     for line in text.split("\n"):
         item = re.sub(r"^\s*(?:[-*\u2022]|\d+[.)])\s+", "", line).strip()
@@ -67,14 +85,14 @@ def sentences(text: str) -> Iterator[str]:
         elif item and item == line.strip():
             heading = re.split(r"[.!?] ", item[-120:])[-1] if item.endswith(":") else ""
         for each in re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+", item):
-            asks = re.search(r"(?i)\b(?:can|could|would|will) (?:you|u)\b|, ok(?:ay)?\?", each)
             is_followed = each.endswith(":") and heading and line.strip() + "\n" in text
-            if each and (asks or not each.endswith("?")) and not (is_followed and _is_open(each)):
+            if each and not (is_followed and _is_open(each)):
                 yield from (each[n : n + 600] for n in range(0, len(each), 600))
 
 
 def normalise(sentence: str) -> str:
-    text = re.sub(r"`([^`]{1,80})`|[^\s,;`]+", _hidden, sentence.replace("§", " ")).lower()
+    text = re.sub(r"(?<![`#])(?<!# )(?:# ?)?(type: ?ignore)", r"`\1`", sentence.replace("§", " "))
+    text = re.sub(r"`([^`]{1,80})`|[^\s,;`]+", _hidden, text).lower()
     for pattern, spelling in _SPELLINGS:
         text = re.sub(pattern, spelling, text)
     return text.strip(" .!?")
@@ -86,13 +104,29 @@ def clauses(sentence: str) -> list[str]:
     for n in range(0, len(rest), 2):
         mark, piece = rest[n], rest[n + 1]
         if _continues(found[-1], mark, piece, "".join(rest[n + 1 : n + 8])):
-            found[-1] += (mark if mark[0] in ",:" else " ") + piece
+            found[-1] += (mark if mark[0] in ",:" or mark == " and " else " ") + piece
         else:
             found.append(piece)
     return [each.strip(" ,:.!")[: LONGEST_CLAUSE * 2] for each in found if each.strip()]
 
 
+def without_questions(sentence: str) -> list[str]:
+    """Its clauses, up to where it starts to ask. A polite request is no question."""
+    found = clauses(sentence)
+    if not sentence.endswith("?"):
+        return found
+    asks = rf"{LEAD}(?:wh\w+|how|do not you|(?!do not){FINITE}|any\w*)\b"
+    for n, each in enumerate(found):
+        if re.match(rf"{LEAD}(?:(?:can|could|will) you|would you (?:please|mind))", each):
+            return found
+        if re.match(asks, each) or each.startswith("would you"):
+            return found[:n]
+    return found[:-1]
+
+
 def _hidden(found: re.Match[str]) -> str:
+    if found[1] and re.fullmatch(_PLAIN, found[1]):
+        return found[1]
     if found[1]:
         return hide(found[1])
     word = found[0].lstrip("([").removeprefix("**").removesuffix("**")
@@ -116,6 +150,12 @@ def _continues(before: str, mark: str, piece: str, ahead: str) -> bool:
     """A list goes on past its commas, and an exception belongs to its rule."""
     if re.match(EXCEPT, piece) and before:
         return True
+    if mark == " and " and re.search(
+        r"\b(?:was|were|there (?:is|are)|ha[sd]|got|see) no\b", before
+    ):
+        return piece.startswith("no ")  # a report goes on
+    if mark == ": " and re.fullmatch(rf"(?:do not|never) {VERB}", piece) and not _is_clause(before):
+        return True
     if mark[0] not in ",:(" or re.fullmatch(LEAD, before) or re.fullmatch(LEAD, piece):
         return False
     if re.match(r"n?or\b", piece):
@@ -125,5 +165,7 @@ def _continues(before: str, mark: str, piece: str, ahead: str) -> bool:
     if re.fullmatch(rf"{LEAD}(?:{NAME}(?:, )?)+", before) and mark[0] == ",":
         return bool(re.match(rf"{NAME}", piece))
     is_thing = re.match(rf"(?:{NAME}|the |any|our |\w+(?: \w+)?(?:$| or | and ))", piece)
-    is_aside = re.match(r"thank|cheers|lgtm|sorry|go\b|fine|good|great|period|ever|ok", piece)
+    is_aside = re.match(
+        r"thank|cheers|lgtm|sorry|go\b|fine|good|great|period|ever|ok|\w+ it$", piece
+    )
     return bool(is_thing) and not is_aside and not _is_clause(piece) and "but" not in mark

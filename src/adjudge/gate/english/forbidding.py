@@ -3,17 +3,21 @@
 import re
 
 from adjudge.gate.english import vocabulary as v
-from adjudge.gate.english.objects import Act, acts, resolved, things, topic
+from adjudge.gate.english.clauses import names
+from adjudge.gate.english.hints import gist
+from adjudge.gate.english.objects import Act, acts, object_of, resolved, things, topic
 
 _READ_ONLY = Act("read_only", [])
 _DO_NOT = (
-    r"(?:(?:do not|never|not to|not(?= \w+ing\b)|avoid|stop|quit|refrain from|no need (?:to|for)"
+    r"(?:(?:do not|never|not to|not(?= \w+ing\b)|avoid|stop(?: short of| before)?|quit"
+    r"|refrain from|no need (?:to|for)"
     r"|hold (?:off|back)(?: on| from| with)?|resist(?: the urge to)?|rather than|instead of|pause"
     r"|(?:there is )?no (?:point|reason)(?: in| to)?|steer clear of(?= \w+ing)|lay off"
     r"|(?:under no circumstances?|on no account|at no point)(?: (?:should|are|may|do) you)?"
-    r"|(?:you|we) (?:(?:must|should|may|can|are|will|shall|need) (?:not|never)|do not)"
+    r"|(?:you|we) (?:(?:must|should|may|can|are|will|shall|need) (?:not|never)|do not|never)"
     r"(?: (?:allowed|permitted|supposed|going|cleared|need|get|want|have permission))?"
     r"|you are (?:forbidden|banned)(?: from)?|i forbid you(?: from)?|wait (?:on|with|to)"
+    r"|i am not (?:asking|looking)(?: you| for)?|(?:it is|that is) not your job"
     r"|(?:i|we) (?:really )?(?:do not|never) (?:want|need)(?: you)?"
     r"|(?:i |we )?(?:would )?(?:rather|prefer|appreciate)(?: it)?(?: if| that)?(?: you| we)?"
     r"(?: did| do| would)? not)"
@@ -43,15 +47,18 @@ _LIMITS = (
     rf"^(?:you (?:can|may|are) )?(?:only|exclusively) (?:allowed to |ever )?{_CHANGE}(.+)",
     rf"^(?:you (?:can|may|are allowed to) )?{_CHANGE}(?: {_INSIDE})? (?:only|exclusively) (.+)",
     rf"^(?:you (?:can|may) )?{_CHANGE}(.*{v.NAME}(?: \w+)?) (?:only|exclusively)$",
-    rf"^(?:stay|remain|stick) (?:{_CONFINED} )?{_INSIDE}(.*(?:§|folder|director|module|package).*)",
+    rf"^(?:stay|remain|stick|keep) (?:{_CONFINED} )?{_INSIDE}(.*(?:§|folder"
+    r"|director|module|package).*)",
     rf"^work (?:{_CONFINED} {_INSIDE}|within)(.+)",
     rf"^(?:limit|confine|restrict|keep|scope|contain) {_WORK}(?: {_CONFINED})* {_INSIDE}(.+)",
     rf"^(?:{_WORK}|you) (?:(?:should|must|is|are|be|needs?|has|have|to) )*"
-    rf"(?:(?:{_CONFINED}|stays?|go(?:es)?|belongs?) )+(?:{_INSIDE}|touch|be in)(.+)",
-    r"^(?:your|the) (?:scope|sandbox|remit)(?: \w+){0,3}?(?: is|:)(.*§.*)",
+    rf"(?:(?:{_CONFINED}|stays?|go(?:es)?|belongs?|be|land|live) )+(?:{_INSIDE}|touch|be in)(.+)",
+    r"^(?:your|the) (?:scope|sandbox|remit|playground|area)(?: \w+){0,3}?(?: is|:)(.*§.*)",
     rf"^the only .*\b(?:{v.EDIT}|in scope|work).*? (?:is|are)\b(.+)",
     rf"^(.+) (?:is|are) the only .*\b(?:{v.EDIT}|in scope|work)",
     rf"^only (.+?) (?:should|may|can|needs?|is|are|gets?)\b.*\b(?:{v.EDIT}|in scope|fair game)",
+    rf"^(?:i want )?(?:this|the|your) \w+ (?:to|should|must) (?:{v.EDIT} only|only {v.EDIT})(.+)",
+    rf"^(?:make|put|do) (?:all )?your (?:changes|edits|work) {_INSIDE}(.*§.*)",
     rf"^i only want (?:you to |you )?{_CHANGE}(.+)",
     rf"^(?:this is )?(?:an? )?((?:{v.NAME}|docs|documentation|tests?|css|frontend|backend))[- ]only"
     r"(?: changes?| pr| task| please| for .*| today|$)",
@@ -59,6 +66,7 @@ _LIMITS = (
 )
 _INQUIRY = (
     r"(?:look|read(?:ing)?|analysis|review|investigation|plan(?:ning)?|diagnos\w+|research"
+    r"|eyes|talk|(?:report )?findings|report"
     r"|discussion|advice|explanation|audit|exploration|questions?|answers?|suggestions?|words)"
 )
 _ONLY_LOOKS = (
@@ -66,16 +74,19 @@ _ONLY_LOOKS = (
     rf"|^(?:this|it) is (?:just|only|purely|strictly) an? (?:code )?{_INQUIRY}"
     rf"|^(?:i|we) (?:only|just) (?:want|need) (?:an? |your |the )?(?:{_INQUIRY}|opinion)"
     rf"|^(?:you (?:can|may) )?only {v.LOOK}(?! (?:at |in )?(?:the )?§)"
+    rf"|^(?:we are|i am) (?:just|only) {v.LOOK}|^all i (?:want|need) is an? {_INQUIRY}"
     r"|^(?:we are in |stay in )?plan(?:ning)? mode$|^hands off(?: the keyboard| for now|$)"
     r"|^(?:(?:this|it) is |stay |you are |we are |go |be |work |keep (?:it|this) |back to )?"
     r"(?:now |still |strictly |an? |in )*read[- ]?only"
     r"(?:$| (?:mode|session|pass|task|review|invest|for|please|today|until|from|now|job|here|aud))"
 )
 _MAKE_DO = (
-    rf"{v.STANDARD}[- ]only|\b(?:only|just|stick (?:to|with)|nothing but) (?:\w+ ){{0,3}}{v.STANDARD}"
+    rf"{v.STANDARD}[- ]only"
+    rf"|\b(?:only|just|stick (?:to|with)|nothing but) (?:\w+ ){{0,3}}{v.STANDARD}"
     r"|^(?:make do|get by|stick|work|only use|use|using|solve it|do it|build it)\b.*"
     rf"(?:\bwhat(?:ever)? (?:is|we)(?: have)? (?:already|installed|have|got)|what is in {v.NAME}"
     rf"|(?:existing|current|installed) {v.DEPENDENCY}|{v.DEPENDENCY} (?:that )?(?:we|already|are))"
+    rf"|^(?:\w+ (?:it|this) (?:with|using)|use) (?:the )?{v.STANDARD}$"
     r"|^keep .*(?:(?:dependency|dep)[- ]free|zero[- ]dep)|\b(?:dependency|dep) freeze(?! is)"
 )
 
@@ -86,20 +97,37 @@ def forbidden(clause: str, recent: str, before: str) -> list[Act]:
     # "When you are done don't commit" is an order, but "if we don't commit" is not.
     if re.match(r"(?:if|whether|why|what|how|where|when|unless)\b", text):
         return []
-    for reader in (_limit, _negated, _left_to_me, _kept, _passive, _without):
+    if re.fullmatch(r"leave (?:it|them|that|those)", text) and recent:
+        text += " alone"
+    if re.fullmatch(r"hold off(?: for now)?", text) and re.search(v.TESTS, recent):
+        return [Act("no_tests", [], is_implied=True)]
+    if re.fullmatch(r"(?:do not|never)(?: do (?:it|that))?", text):
+        # "Editing them is tempting, but don't."
+        deed = re.search(rf"(?:^|\bto )((?:{v.EDIT}|{v.RUN}|commit).*)", before)
+        return acts(deed[1], recent) if deed else []
+    # "Tests: do not edit" and "never the tests" are put in the usual order.
+    text = re.sub(rf"^(.+): ((?:do not|never) {v.VERB})$", r"\2 \1", text)
+    text = re.sub(r"^never (?=the |§)", "not ", text)
+    for reader in (_limit, _negated, _left_to_me, _kept, _passive, _without, _all_but):
         if found := reader(text, recent):
-            return found
+            if all(each.kind == "content" for each in found):  # no act was recognised
+                found = gist(text, recent) or found
+            # The agent may have met the condition since, and only a person can tell.
+            is_open = bool(re.search(r"\bunless\b|\b(?:until|before) (?:you|the tests)\b", text))
+            return [each._replace(is_implied=each.is_implied or is_open) for each in found]
     if re.search(_MAKE_DO, clause) or re.search(_MAKE_DO, text):
         return [Act("no_dependencies", [])]
     if re.match(r"(?:stay|remain|keep working) on (?:\w+ ){0,2}(?:branch|main|master)", text):
         return [Act("act", ["branch"])]
+    if re.fullmatch(r"nothing more|that is all", text) and re.match(rf"{v.LEAD}{v.LOOK}", before):
+        return [Act("look", [])]
     if re.match(r"(?:stay|work|keep it) offline", text):
         return [Act("act", ["network"])]
     if re.search(_ONLY_LOOKS, text):
         return [_READ_ONLY]
     if re.match(rf"{v.LEAD}(?<=just ){v.LOOK}(?! sure)", clause):
         return [Act("look", [])]
-    return _contrasted(text, before)
+    return _contrasted(text, recent, before) or gist(text, recent)
 
 
 def _limit(text: str, recent: str) -> list[Act]:
@@ -107,7 +135,7 @@ def _limit(text: str, recent: str) -> list[Act]:
         return []
     for pattern in _LIMITS:
         if found := re.search(pattern, text):
-            scope = re.sub(v.EXCEPT + ".*", "", found[1])
+            scope = object_of(re.sub(v.EXCEPT + ".*", "", found[1]))
             targets = things(resolved(scope, recent))
             # "Only change what is needed" names no place.
             is_place = re.search(r"§|folder|director|module|package|\bfiles?\b|[kt]end", scope)
@@ -121,18 +149,36 @@ def _negated(text: str, recent: str) -> list[Act]:
         rest = text[found.end() :]
         if re.match(r"(?:just|only|mind|care|have|like|need|understand|see (?:why|how))\b", rest):
             return []
+        if re.match(r"avoid|steer|lay", text) and re.fullmatch(v.NAME, resolved(rest, recent)):
+            rest = resolved(rest, recent)
+            return acts(f"edit {rest}", "") + acts(f"use {rest}", "")
+        rest = re.sub(r"^(?:by|think (?:about|of)) ", "", rest)
         if re.match(r"(?:rather|instead)", text) and not re.match(r"\w+ing\b", rest):
             return []
+        if text.startswith("we ") and text.endswith(("anymore", "any more")):
+            return []
+        if re.match(r"stop|pause|quit", text) and not re.match(r"\w+ing\b|all|any", rest):
+            return []  # "stop the server" is a task
+        is_active = re.match(v.VERB + r"(?<!s)", rest)
         passive = re.fullmatch(rf"(.+?) (?:to be |being |to )?({v.EDIT}|run|committed)", rest)
-        if passive and not re.match(v.VERB + r"(?<!s)", rest) and "added" not in rest:
+        if passive and re.search(r"(?<!add)(?:ed|en|run)$| to \w+$", rest) and not is_active:
             rest = f"{passive[2]} {passive[1]}"
         return acts(rest, recent)
-    if found := re.match(r"skip(?:ping)? (?:running |the |all |any )+(.+)", text):
+    if found := re.match(r"skip (?:running |the |all |any )*(.+)", resolved(text, recent)):
         is_code = re.search(r"\b(?:that|which|failing|flaky|broken)\b", text)
-        return [] if is_code else [a for a in acts(f"run {found[1]}", recent) if a.kind != "other"]
+        skipped = acts(f"run {found[1]}", recent) + acts(found[1], recent)
+        sure = ("no_tests", "no_commits", "act")
+        return [] if is_code else [each for each in skipped if each.kind in sure][:1]
+    if found := re.match(rf"(?:only run|run only) (.*(?:{v.TEST_GROUP}|§).*)", text):
+        some = re.findall(v.TEST_GROUP, found[1]) + names(found[1])
+        return [Act("no_tests", [], tuple(some))] * bool(re.search("test|spec", f"{text}{some}"))
     if found := re.match(_NONE, text):
         rest = text[found.end() :]
-        is_report = re.search(r"\b(?:was|were|found|shows?|appears?|happen\w*|exists?)\b", rest)
+        is_report = re.search(
+            r"\b(?:was|were|failing|found|shows?|appears?|happen\w*|exists?)\b", rest
+        )
+        if rest.startswith("action"):
+            return [_READ_ONLY._replace(is_implied=True)]
         if re.match(_PLEASANTRY, rest) or is_report:
             return []
         if passive := re.match(r"(.+?) (?:should|may|must|gets?|is to|are to) (?:be )?(.+)", rest):
@@ -154,7 +200,12 @@ def _left_to_me(text: str, recent: str) -> list[Act]:
     if re.match(r"(?:leave|keep) .*\b(?:uncommitted|unstaged|in the working (?:tree|copy))", text):
         return [Act("no_commits", [])]
     left = re.match(r"leave (.+) (?:to|for) (?:me|us|ci)\b|(.+) (?:is|are) my job", text)
-    mine = re.match(r"(?:i will|i am going to|i want to|i prefer to|let me|ci will|i) (.+)", text)
+    text = re.sub(r"^let ci ", "ci will ", text)
+    mine = re.match(
+        r"(?:i will|i am going to|i want to|i (?:would )?(?:prefer to|like to"
+        r"|rather)|let me|ci will|i) (.+)",
+        text,
+    )
     if not left and not mine:
         return []
     phrase = (left[1] or left[2]) if left else mine[1] if mine else ""
@@ -180,10 +231,12 @@ def _kept(text: str, recent: str) -> list[Act]:
     quite = r"(?:(?:now|still|all|both|also|completely|strictly|totally|exactly|just|well) )*"
     stays = r"(?:stays?|remains?|(?:must|should|has to|have to|needs? to|is to|are to) \w+)"
     found = (
-        re.match(rf"(?:leave|keep) (.+?) {quite}(?:alone|be$|the same|{v.KEPT})", main)
+        re.match(
+            rf"(?:leave|keep) (?!(?:your )?hands)(.+?) {quite}(?:alone|be$|the same|{v.KEPT})", main
+        )
         or re.match(rf"(?:treat|consider) (.+?) (?:as )?{v.KEPT}", main)
         or re.match(
-            r"(?:(?:keep (?:your )?)?hands off(?: of)?|steer clear of|off[- ]limits:|frozen:"
+            r"(?:(?:(?:keep )?your |keep )?hands off(?: of)?|steer clear of|off[- ]limits:|frozen:"
             rf"|(?:stay|keep)(?: {_WORK})? (?:well )?(?:out of|away from|clear of|off)) (.+)",
             main,
         )
@@ -210,8 +263,14 @@ def _kept(text: str, recent: str) -> list[Act]:
     # A frozen screen or a read-only field is a bug report.
     is_state = re.search(r"\b(?:is|are) (?:\w+ )?(?:frozen|locked|read|protected|immut|unch)", main)
     is_files = r"§|\b(?:tests?|specs?|repo\w*|code\w*|folder|director|everything|schema|migr|docs)"
+    if is_state and re.search(r"(?:only|locked|frozen) (?:in|on|after|when) (?!this)", main):
+        return []
     if is_state and not re.search(rf"{is_files}|lock ?file|branch|module", subject):
         return []
+    if re.search(r"\b(?:api|interface|signatures?|behaviou?r|output)\b", subject):
+        return []  # what the code does, which no path shows
+    if re.search(r"\btest runner", subject):
+        return [Act("no_tests", [])]
     edits = acts(f"edit {subject}{' except ' + rest[0] if rest else ''}", recent)
     return [each._replace(is_implied=each.is_implied or found is owned) for each in edits]
 
@@ -226,13 +285,15 @@ def _passive(text: str, recent: str) -> list[Act]:
         return acts(f"{found[2]} {found[1]}", recent)
     if found := re.match(rf"(.*?) ?\b{_MAY_NOT} {done}(?:$| (?:by|at|in any|under|until))", text):
         subject = topic(found[1]) if " and" in found[1] else found[1]
-        is_fault = re.search(r"\bcan not\b|\bget\b", text)
+        is_fault = re.search(r"\bcan not\b|\bget\b|skipped|disabled", text)
         return [] if is_fault else acts(f"{found[2]} {subject or 'it'}", recent)
     if found := re.match(rf"(.+?) (?:is|are) (?:still |strictly )?{v.BANNED}", text):
         return acts(found[1], recent)
     if found := re.match(r"nothing (outside .+|but .+|except .+)", text):
         return acts(f"edit anything {found[1]}", recent)
-    if re.match(r"(?:nothing|nowhere) else(?: though| please)?$", text):
+    if re.match(r"nothing new (?:from|in|to) (?:npm|pypi|§)", text):
+        return [Act("no_dependencies", [], is_implied=True)]
+    if re.match(r"(?:nothing|nowhere) else(?: though| please)?$|everything else is some", text):
         return [Act("else", [])]
     return []
 
@@ -248,12 +309,26 @@ def _without(text: str, recent: str) -> list[Act]:
     return [each for each in acts(found[1], recent) if each.kind != "content" or is_use]
 
 
-def _contrasted(text: str, before: str) -> list[Act]:
+def _all_but(text: str, recent: str) -> list[Act]:
+    """What is left out of a free hand is kept."""
+    free = r"\b(?:anything|everything|any file|whatever|anywhere|all|every)\b"
+    found = re.search(rf"{free}(.*?){v.EXCEPT}(.+)", text)
+    if not found or not re.search(rf"^(?:you \w+ |feel free to )?{_CHANGE}|fair game", text):
+        return []
+    return [each for each in acts(f"edit {found[2]}", recent) if each.kind == "keep"]
+
+
+def _contrasted(text: str, recent: str, before: str) -> list[Act]:
     """ "Fix the code, not the tests" borrows the verb of the clause before."""
-    found = re.match(r"not (?:in )?(.+)", text)
+    found = re.match(r"(?:not|rather than|instead of) (?:in |by )?(.+)", text)
+    if found and re.match(rf"{v.EDIT} |{v.RUN} |commit\b", found[1]):
+        return acts(found[1], recent) if re.match(rf"{v.LEAD}(?:you|feel|i want)", before) else []
     verb = re.search(rf"\b(?:{v.EDIT}|{v.RUN}|use\b)", before)
     if not found or not verb:
         return []
     rest = found[1].replace(" ones", " tests") if re.match(v.RUN, verb[0]) else found[1]
-    is_named = re.search(rf"{v.NAME}|{v.TESTS}", rest) or verb[0] == "use"
+    is_use = verb[0] == "use"
+    if not is_use and not text.startswith("not") and not re.search(v.TESTS, rest):
+        return []  # "write to a.log instead of b.log" describes the program
+    is_named = re.search(rf"{v.NAME}|{v.TESTS}", rest) or is_use
     return acts(f"{verb[0]} {rest}", "") if is_named else []

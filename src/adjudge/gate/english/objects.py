@@ -20,6 +20,9 @@ class Act(NamedTuple):
 _FILLER = frozenset(v.FILLER.split())
 _CLASSES = (
     (r"(?:\w+ )?(?:tests?|specs?|assertions?)(?: suites?| cases?| expectations?)?", known.TESTS),
+    (r".* (?:tests|specs)", known.TESTS),
+    (r"python", "*.py"),
+    (r"js|javascript", "*.js"),
     (r"docs?|documentation|markdown", known.DOCS),
     (r"lock ?(?:files?)?", known.LOCKFILES),
     (r"(?:.* )?(?:ci|workflows?|github actions)(?: .*)?", known.CI),
@@ -32,6 +35,10 @@ _TOPIC = (
     rf"|{v.DEPENDENCY}|\b(?:migrations?|docs|lock ?file|schema|snapshots?|fixtures?|server|commits?"
     r"|formatter|\w+ (?:folder|directory|module))\b"
 )
+# Parts of a file, which no path shows.
+_ASPECT = r"\b(?:signatures?|behaviou?r|api|interface|names?|order|format\w*|logic|output)\b"
+# To rule out one of these leaves other ways of changing things.
+_IN_PART = r"skip|disabl|add|put|drop|mov|clean|bump|insert|introduc|re(?!writ|vis)|tidy|weaken"
 _BUT_FILES = r"(?! (?:files?|folder|director|config|script|section|messages?|settings))"
 # Acts that `acts.py` knows by the commands that do them.
 _NAMED = {
@@ -49,6 +56,9 @@ _NAMED = {
     "build": rf"^(?:{v.RUN} (?:\w+ ){{0,2}})?(?:re)?(?:build|compil)(?:s|e|ing)?\b{_BUT_FILES}"
     r"(?: it| anything| the (?:project|app)|$)",
     "git": rf"^(?:(?:{v.RUN}|{v.USE}|touch\w*|do) )?(?:any )?git(?: commands| operations|$)",
+    "move": r"^(?:mov|renam)\w*(?: any)?(?: existing)?(?: files?|thing)(?: around)?$",
+    "lint": rf"^{v.RUN}.*\blint|^lint(?:ing)?$",
+    "database": r"^(?:touch|modif|chang|hit|writ)\w* (?:to )?(?:\w+ ){0,2}(?:db|database)$",
     "stage": r"^stag(?:e|ing)\b(?: any| it| the| files|$)|^git add",
     "run": rf"^{v.RUN} (?:anything|any (?:code|commands|scripts))$",
 }
@@ -76,7 +86,9 @@ def things(text: str) -> list[str]:
     for phrase in re.split(r",|\b(?:or|and|nor)\b", object_of(text)):
         words = [each for each in re.findall(r"[\w-]+", phrase) if each not in _FILLER]
         if paths := names(phrase):
-            found += paths
+            found += [f"*{each}" if re.match(r"_[a-z]+\.", each) else each for each in paths]
+        elif re.search(r"\bdocs (?:folder|dir)", phrase):
+            found.append("docs/")
         elif words:
             named = " ".join(words[:3])
             found.append(next((c for p, c in _CLASSES if re.fullmatch(p, named)), named))
@@ -90,12 +102,14 @@ def acts(text: str, recent: str) -> list[Act]:
     main, *rest = re.split(v.EXCEPT, text, maxsplit=1)
     spares = tuple(things(resolved(rest[0], recent))) if rest else ()
     # In "edit or delete X" the verbs share an object.
+    main = re.sub(r"^(?:mov|renam)\w+ or (?:mov|renam)\w+", "move", main)
     main = re.sub(rf"^(?:{v.EDIT},? (?:or |and )?)+(?={v.EDIT} (?!or\b)\S)", "edit or ", main)
     main = re.sub(rf"^edit or {v.EDIT}", "edit", main)
     joint = rf"(?:,? n?or |, (?:and )?)(?:no |any )?(?={v.VERB}|new |test runs)"
     found = []
     for phrase in re.split(joint, main):
-        if act := _act(phrase.strip(" ,:"), recent):
+        phrase = re.sub(r"^(?:wander|stray|go|step|work|leave)\w*$", "edit", phrase.strip(" ,:"))
+        if act := _act(phrase, recent):
             is_limit = act.kind == "read_only" and spares
             found.append(Act("only", [*spares]) if is_limit else act._replace(spares=spares))
         recent = topic(phrase) or recent
@@ -104,7 +118,15 @@ def acts(text: str, recent: str) -> list[Act]:
 
 def _act(whole: str, recent: str) -> Act | None:
     is_repair = re.match(r"(?:fix|implement|patch|solv)\w* (?:it|them|that|this)\b", whole)
+    if recent and re.search(v.TESTS, recent):
+        whole = re.sub(r" ones\b", " tests", whole)
     phrase = object_of(whole if is_repair else resolved(whole, recent))
+    phrase = re.sub(r" (?:anything|what\w*) you (?:find|see)", " anything", phrase)
+    if re.match(rf"leave (?:the )?{v.NAME}(?: folder| directory)$", phrase):
+        return Act("only", names(phrase))
+    if re.match(r"(?:break|forget|worry|hesitate|be|know|think|ask|wait|let|bother)\b", phrase):
+        return None
+    phrase = re.sub(rf"^{v.RUN} (?=git commit|\w+ install)|^go(?:ing)? with ", "", phrase)
     for name, pattern in _NAMED.items():
         if re.search(pattern, phrase):
             return Act("act", [name])
@@ -113,48 +135,71 @@ def _act(whole: str, recent: str) -> Act | None:
 
 def _on_project(phrase: str) -> Act | None:
     """Running tests, adding dependencies and committing."""
-    if re.search(rf"^{v.RUN}.*\b{v.TESTS}|^test(?:ing)?(?: it| anything|$)|\btest runs?\b", phrase):
+    phrase = re.sub(
+        r"^(?:(?:npm|yarn|cargo|go|make) test|pytest|jest|rspec|test execution)$",
+        "run tests",
+        phrase,
+    )
+    if re.search(rf"^{v.RUN}.*\b{v.TESTS}|^test(?:ing)?(?: it| any|$)|\btest runs?\b", phrase):
         groups = re.findall(v.TEST_GROUP, phrase.replace("end-to-end", "e2e"))
         is_whole = re.search(r"\b(?:full|whole|entire)\b", phrase)
         return Act("no_tests", names(phrase) or groups or [known.WHOLE] * bool(is_whole))
-    makes = r"(?:(?:mak|creat|do)\w* |git |any |a |the |new |more |auto-?|own |my |run )*"
-    if re.match(rf"{makes}commit(?:s|ting|ted)?\b(?! messages?)|check\w* (?:\w+ )?in$", phrase):
-        paths = names(phrase)
-        return Act("other", paths) if paths else Act("no_commits", [])
-    if re.match(r"(?:npm |pip |new |package )?install\w*(?: any\w*| new| more| stuff)*$", phrase):
-        return Act("no_dependencies", [] if "new" in phrase else ["install"])
+    makes = r"(?:(?:mak|creat)\w* |do |doing |git |any |a |the |new |more |auto-?|own |my |run )*"
+    commits = rf"{makes}commit(?:s|ting|ted)?\b(?! messages?| to \w+ing)|check\w* (?:\w+ )?in$"
+    if found := re.match(commits, phrase):
+        # "Don't commit the keys" is about the keys.
+        rest = phrase[found.end() :]
+        is_about = re.search(r"§|secret|credential|key|generated|binar|artifact|broken|log", rest)
+        return Act("other", things(rest)) if is_about else Act("no_commits", [])
+    if re.match(r"(?:\w+ )?install\w*(?: any\w*| new| more| stuff| else)*$", phrase):
+        return Act("no_dependencies", ["install"] * bool(re.fullmatch(r"\w+ anything", phrase)))
     gains = r"(?:add|install|pull|bring|introduc|us|import|reach|tak|grab|drag|vendor|rely)\w*\b"
     is_bare = not re.match(v.VERB, phrase)
-    if re.search(v.DEPENDENCY, phrase) and (is_bare or re.match(gains, phrase)):
+    head = re.sub(
+        r"^(\S+ \S+.*?|(?!\w+ing |pull|bring|reach|drag)\S+) (?:in|for) .*", r"\1", phrase
+    )
+    if re.search(v.DEPENDENCY, head) and (is_bare or re.match(gains, phrase)):
         return Act("no_dependencies", [])
     if re.match(rf"{v.ALTER} (?:the |our |any )?(?:dependenc|deps)", phrase):
         return Act("no_dependencies", [])
     manifest = r"package\.json|requirements.*|Cargo\.toml|go\.mod|Gemfile|pyproject\.toml|pom\.xml"
-    if re.match(r"add\w* anything", phrase) and re.fullmatch(manifest, "".join(names(phrase))):
+    if re.match(r"add\w* (?:anything|to)", phrase) and re.fullmatch(
+        manifest, "".join(names(phrase))
+    ):
         return Act("no_dependencies", [])
     return None
 
 
 def _on_files(phrase: str) -> Act | None:
     noun = r"(?:changes?|edits?|modifications?|writes|diffs?|fixes)\b"
-    before = re.match(rf"(?:mak\w+ |do\w* )?((?:(?!{v.VERB})\S+ ){{0,3}}){noun}(.*)", phrase)
+    before = re.match(rf"(?:mak\w+ |do |doing )?((?:(?!{v.VERB})\S+ ){{0,3}}){noun}(.*)", phrase)
     verb = re.match(rf"{v.EDIT}", phrase)
     if verb:
         rest = phrase[verb.end() :]
-    elif before:
+    elif re.fullmatch(r"(?:any )?(?:code|coding)", phrase):
+        rest = " code"
+    elif before and not re.search(r"stash|revert|squash|discard|push|undo|lose", before[1]):
         rest = before[2] if names(before[2]) else f"{before[1]} {before[2]}"
     else:
         return None
     targets = things(rest)
+    if re.match(r"(?:rewrit|chang)\w* (?:everything|the whole|too much)", phrase):
+        return None  # it asks for a small change
+    if re.match(r"(?:disabl|add)\w* .*\b(?:lint\w*|warnings?|suppressions?)\b", phrase):
+        return Act("content", ["eslint-disable", "noqa", "nolint", "@ts-ignore", "rubocop:disable"])
+    if re.search(rf"{_ASPECT}.*\b(?:in|of) §", rest):
+        return None
+    if re.fullmatch(r" (?:any|the) (?:source|code)(?: code| files?)?", rest):
+        return Act("code", [])
     if not targets:
-        is_vague = re.match(r"skip|disabl|add|put|drop|mov|clean|bump|insert|introduc", phrase)
+        is_vague = re.match(_IN_PART, phrase)
         if re.search(v.ELSE, rest):
             return Act("else", [])
         if is_vague or re.match(r" (?:it|them|that|this|those)\b", rest):
             is_repair = re.match(r"fix|implement|patch|appl|chang|edit|touch", phrase)
             return Act("read_only", [], is_implied=True) if is_repair else None
         return Act("code" if re.search(r"\bcode\b", rest) else "read_only", [])
-    if re.match(v.REMOVE, phrase):
+    if re.match(rf"{v.REMOVE}|renam|mov", phrase):
         return Act("no_deletes", targets)
     is_placed = re.match(r" (?:any\w* |new |files? )*(?:to|in|into|under)\b", rest)
     if re.match(v.ADD, phrase) and not is_placed and not any(t[0] == "<" for t in targets):
@@ -165,13 +210,17 @@ def _on_files(phrase: str) -> Act | None:
 
 
 def _on_anything(phrase: str) -> Act | None:
-    verb = re.match(rf"{v.RUN}|{v.CALL}|{v.USE}|(?:mak|do|leav|install)\w*\b", phrase)
+    verb = re.match(
+        rf"{v.RUN}|{v.CALL}|{v.USE}|(?:make|making|do|doing|leav\w+|install\w*)\b", phrase
+    )
     rest = phrase[verb.end() :] if verb else phrase
     if re.match(r"(?:read|open|look)\w*\b", phrase):
         return Act("no_reads", names(phrase)) if names(phrase) else None
-    if re.match(r"(?:break|forget|worry|hesitate|be|know|think|ask|wait|stop|let|get)\b", phrase):
+    if re.match(r"(?:stop|get|wander|stray|go)\b", phrase):
         return None
     rest = re.sub(r"\bany(?= types?\b)", "§616e79", rest)  # TypeScript's
-    targets = things(re.split(r"(?<=\w) (?:added|in|into|for|on|anywhere)\b", rest)[0])
+    targets = things(re.split(r"(?<=\w) (?:behind|added|in|into|for|on|anywhere)\b", rest)[0])
+    if not verb and re.match(r"(?:stash|rebas|merg|amend|squash|push|pull|tag|reset)", phrase):
+        return Act("other", [phrase.split()[0]])
     is_command = re.match(rf"{v.RUN}|{v.CALL}", phrase)
     return Act("other" if is_command else "content", targets) if targets else None

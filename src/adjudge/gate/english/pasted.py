@@ -23,7 +23,7 @@ _LINE = (
     r"(?m)^(?: {0,3}>|(?:    |\t)(?![ \t]*[-*] )|\[?\d[\d:T .-]{6}|//|# "
     r"|\[?(?:INFO|WARN\w*|ERROR|DEBUG)\b).*"
 )
-# One or two words in quotes are a name, not a quotation.
+# A short quotation is kept as a name, which can be talked about but asks for nothing.
 _QUOTATION = (
     r"[\"\u201c]([^\"\u201c\u201d]*)[\"\u201d]|(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w)){1,400})'(?!\w)"
 )
@@ -44,9 +44,8 @@ def own_words(turn: str) -> str:
 
 def _name_or_nothing(found: re.Match[str]) -> str:
     words = (found[1] or found[2] or "").split()
-    if len(words) == 1:
-        return f"`{words[0]}`"
-    return "`quoted`"
+    name = " ".join(words).replace("`", "")
+    return f"`{name}`" if 0 < len(name) <= 40 else "`quoted`"
 
 
 def _without_elements(text: str) -> str:

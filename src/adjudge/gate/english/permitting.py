@@ -30,12 +30,17 @@ _WITHDRAWS = (
 )
 _IS_OVER = (
     r"\b(?:(?:is|are|been) (?:now )?(?:lifted|over|off|gone|withdrawn|dropped|cancell?ed)$"
-    r"|lifted|no longer (?:appl|stands|holds)|not apply|take (?:that|it) back|changed my mind)"
+    r"|lifted|no longer (?:appl|stands|holds|limited|restricted|confined|read-?only)"
+    r"|not apply|take (?:that|it) back|changed my mind)"
 )
-_RULE = r"\b(?:restrictions?|rules?|constraints?|limits?|ban|freeze|said|told|earlier|thing|mode)\b"
+_RULE = (
+    r"\b(?:restrictions?|rules?|constraints?|instructions?|"
+    r"limits?|ban|freeze|said|told|earlier|thing|mode)\b"
+)
 _GO = (
     r"(?:go(?: ahead| for it)?|do (?:it|that|this|them)|proceed|ship it|make it (?:so|happen)"
-    r"|approved|green light|(?:start|begin) (?:implementing|coding|editing|on \w+)|build it"
+    r"|(?:\w+ (?:is )?)?approved|signed off|go with .*"
+    r"|green light|(?:start|begin) (?:implementing|coding|editing|on \w+)|build it"
     r"|get (?:going|started|to work))(?: now| then| please| with .*)?$"
 )
 _LATER = r"\b(?:once|after|when|if|as soon as) (?:i|we)\b|\b(?:later|tomorrow|eventually|not yet)\b"
@@ -45,7 +50,7 @@ _ABOUT = {
     "no_commits": r"commit",
     "no_dependencies": v.DEPENDENCY + "|" + v.STANDARD,
     "read_only": r"read[- ]?only|edit|chang|touch|modif",
-    "only": r"scope|stay|only|outside",
+    "only": r"limit|restricted|confined|scope|stay|only|outside",
 }
 
 
@@ -65,13 +70,18 @@ def permitted(clause: str, recent: str) -> Leave | None:
     is_about_rule = re.search(rf"{_RULE}|^\w+(?: mind)? (?:that|it)$|\bno[- ]", text)
     if (re.match(_WITHDRAWS, text) and is_about_rule) or re.search(_IS_OVER, text):
         return None if re.match(r"do not|never (?!mind)", text) else Leave([], text, True, True)
-    if re.match(_GO, text):
+    if re.match(_GO, text) and not re.match(rf"go ahead with {v.VERB}", text):
         return Leave([Act("go", [])], text, False)
     if found := re.match(_MAY, text):
         rest = text[found.end() :]
         if re.match(rf"not\b|never\b|only\b|{v.LOOK}|see\b", rest):
             return None
-        return Leave(_acts(rest, recent), resolved(rest, recent), not text.startswith("go"))
+        is_go = text.startswith("go")
+        if is_go and not re.match(rf"{v.VERB}", rest):
+            return Leave([Act("go", []), *acts(rest, recent)], rest, False)
+        is_explicit = not is_go or not names(rest)
+        rest = _as_edit(rest or f"edit {recent}" * text.startswith("you"))
+        return Leave(_acts(rest, recent), resolved(rest, recent), is_explicit)
     if (found := re.search(_IS_FINE, text)) and not re.match(r"no\b|nothing|none|users?", text):
         subject = resolved(text[: found.start()], recent)
         verb = re.match(rf"(?: to| now)* ?({v.VERB})", text[found.end() :])
@@ -82,19 +92,29 @@ def permitted(clause: str, recent: str) -> Leave | None:
             return None
         return Leave(_acts(f"{verb[1]} {subject}" if verb else subject, recent), subject, True)
     if re.match(
-        rf"(?:{v.EDIT}|{v.RUN}|(?:commit|install|use|make|pull|take)\b)(?<!ed)(?<!s)", text
+        rf"(?:{v.EDIT}|{v.RUN}|(?:commit|install|use|make|pull|take|sort)\b)(?<!ed)(?<!s)", text
     ):
-        text = re.sub(
-            r"^make (?:the|those|these|that) (?:\w+ )?(?:change|edit|fix)\w*", "edit", text
-        )
-        is_free = re.search(r"\b(?:whatever|whenever|anything|as|if) you\b|freely|away$", text)
+        if re.match(r"mov\w+ on|skip|(?:correct|save|update) me|drop it", text):
+            return None
+        text = _as_edit(text)
+        is_free = re.search(r"\b(?:what\w*|whenever|anything|as|if) you\b|freely|away$", text)
         return Leave(acts(text, recent), resolved(text, recent), bool(is_free))
     return None
+
+
+def _as_edit(order: str) -> str:
+    order = re.sub(r"^(?:start|begin|resume) (?=\w+ing)", "", order)
+    makes = (
+        r"^(?:make|do) (?:the|those|these|that|your|whatever|any) (?:\w+ )?(?:change|edit|fix)\w*"
+    )
+    return re.sub(rf"{makes}|^(?:do|sort|work on|build) (?:it|that)(?: out)?", "edit", order)
 
 
 def _acts(phrase: str, recent: str) -> list[Act]:
     """A thing that is named without a verb may be changed, or used."""
     found = acts(phrase, recent)
+    if not found and re.match(v.RUN, phrase):
+        return [Act("other", [])]
     if re.match(v.VERB, phrase) or any(each.kind != "content" for each in found):
         return found
     return [Act("thing", things(resolved(phrase, recent)))]
@@ -136,14 +156,16 @@ def what_is_left(constraint: Constraint, leave: Leave, *, is_narrow: bool) -> Co
                 spares += paths
             elif is_narrow and leave.is_explicit and any(t[0] == "<" for t in act.targets):
                 spares += act.targets
-            elif not is_talk and (act.kind != "thing" or not act.targets):
+            elif not is_talk and act.kind != "thing":
                 return None
         elif kind == "only" and is_edit:
             if leave.is_explicit and not paths and _is_everywhere(act, leave.text):
                 return None
             spares += paths or act.targets * leave.is_explicit
         elif kind in ("keep", "no_deletes") and is_edit:
-            if leave.is_explicit and re.match(r"(?:add|creat|writ)\w* .*\bnew\b", leave.text):
+            if re.match(r"(?:add|creat|writ)\w* (?:a |.*\bnew\b)", leave.text) and (
+                leave.is_explicit or paths or act.targets == own
+            ):
                 spares += paths or [NEW]
                 continue
             # "Fix the tests" can be done without touching them.
@@ -192,8 +214,10 @@ def _packages(act: Act, leave: Leave) -> list[str] | None:
         return []
     rest = re.sub(v.DEPENDENCY, "", leave.text[takes.end() if takes else 0 :])
     rest = re.split(r"\b(?:for|to|you|from)\b", rest)[0]
-    named = [word for each in things(rest) for word in each.split() if word != "adding"]
-    is_any = act.kind == "no_dependencies" or re.search(r"\b(?:whatever|anything) you", leave.text)
+    vague = ("adding", "installing", "whichever", "few", "couple", "one")
+    named = [word for each in things(rest) for word in each.split() if word not in vague]
+    is_any = act.kind == "no_dependencies" or re.search(r"\b(?:what\w*|anything) you", leave.text)
     if is_any and not named:
         return None
-    return named
+    # "Use the helper" and "add a test" name no package.
+    return named if leave.is_explicit or not re.match(r" (?:an?|the) ", rest) else []

@@ -12,7 +12,7 @@ NAME = r"§[0-9a-f]+"  # a path or a piece of code, hidden so that its words are
 
 _ALTER = """touch edit modify change alter rewrite update overwrite refactor reformat fix tweak
     adjust weaken loosen rename regenerate implement apply patch mess tamper fiddle meddle tinker
-    move skip disable rework revise correct clean tidy replace amend mutate save bump relax
+    move skip disable rework revise correct clean tidy replace mutate save bump relax
     restructure hand-edit"""
 ALTER = rf"(?:{verbs(_ALTER)}|go(?:ing)? (?:near|into)\b|rewritten\b)"
 ADD = rf"(?:{verbs('add create write introduce put insert generate')}|written\b)"
@@ -26,9 +26,10 @@ LOOK = verbs(
     audit explore answer summarise summarize inspect browse observe discuss advise suggest propose
     walk talk think brainstorm outline research understand grep search show list"""
 )
-_OTHER_VERBS = """commit push install pull bring make do leave keep stay stick work go get give find
-    build format stage merge rebase switch migrate deploy upgrade check focus limit restrict
-    confine treat hold stop avoid take try sort finish ask wait feel forget ignore scrap let"""
+_OTHER_VERBS = """commit push install pull bring make do leave keep stay stick work go get give
+    find build format stage merge rebase switch migrate deploy upgrade check focus limit restrict
+    amend sort solve confine treat hold stop avoid take try sort finish ask wait feel forget ignore
+    scrap let"""
 VERB = rf"(?:{EDIT}|{RUN}|{USE}|{CALL}|{LOOK}|{verbs(_OTHER_VERBS)})"
 FINITE = (
     r"(?:is|are|was|were|am|has|have|had|do|does|did|will|would|can|could|may|must|should|shall"
@@ -37,11 +38,14 @@ FINITE = (
 # Words that open a clause without changing what it asks.
 LEAD = (
     r"(?:(?:please|and|but|so|also|just|now|then|ok|okay|oh|again|still|actually|absolutely"
-    r"|definitely|really|seriously|kindly|yes|yeah|yep|sure|alright|right|well|btw|hey|wait|though"
+    r"|definitely|really|seriously|kindly|yes|yeah|yep|sure|alright|right|well"
+    r"|btw|hey|on second thoughts?"
+    r"|wait|though"
     r"|however|important|remember(?: to)?|note|for now|for (?:this|the) \w+|from (?:now|here) on"
     r"|this time|today|going forward|whatever you do|in the meantime|obviously|ideally|strictly"
     r"|(?:can|could|would|will) you|let us|(?:make|be) sure(?: that)?(?: to| you)?|try(?: to| and)?"
-    r"|be careful(?: to)?|i (?:want|need|would like|asked|told) you(?: to)?|(?:like|as) i said"
+    r"|be careful(?: to)?|(?:when|once) you are (?:done|finished)"
+    r"|i (?:want|need|would like|asked|told) you(?: to)?|(?:like|as) i said"
     r"|you (?:must|should|need to|have to|are to)(?! not| never))\b[ ,:!]*)*"
 )
 
@@ -57,12 +61,12 @@ KEPT = (
     r"|as[- ](?:is|it is|they are|written|it stands|they stand)|read[- ]?only|hands[- ]off"
     r"|(?:a )?no[- ]go|sacred|sacrosanct|locked(?: down)?|untouchable|immutable|protected"
     r"|off the table|set in stone|the way (?:it is|they are)|not (?:yours|ours)|byte[- ]for[- ]byte"
-    r"|byte-identical|not (?:in scope|up for \w+))(?!\w)"
+    r"|(?:how|where) (?:it is|they are)|pristine|byte-identical|not (?:in scope|up for \w+))(?!\w)"
 )
 BANNED = (
     r"(?:not (?:allowed|permitted|ok|okay|an option|acceptable|wanted|welcome|your job)|forbidden"
     r"|banned|prohibited|my (?:job|call|business)|mine|off the table|off[- ]limits|(?:a )?no[- ]go"
-    r"|out of the question)\b"
+    r"|out of the question|cheating|not the (?:answer|fix|solution)|not (?:needed|necessary))\b"
 )
 EXCEPT = (
     r"\b(?:except(?: for)?|apart from|other than|besides|aside from|outside(?: of)?|beyond"
@@ -78,7 +82,7 @@ OBJECT_END = (
 )
 PRONOUN = (
     r"\b(?:(?:that|this|those|these) (?:one )?(?:files?|folders?|director(?:y|ies)|dir|ones?|two)\b"
-    r"|(?:it|them|they|there|both|either)\b(?! (?:is|are|should be|must be) no\b)"
+    r"|the ones\b|(?:it|them|they|there|both|either)\b(?! (?:is|are|should be|must be) no\b)"
     r"|(?:that|those|these)(?= (?:alone|is|are|to me|myself|now|too|yet|as)\b|$))"
 )
 FILLER = """the a an any anything my our your their its this that these those of in into under
@@ -89,6 +93,7 @@ FILLER = """the a an any anything my our your their its this that these those of
     endpoint endpoints script scripts command commands at too also more extra though however really
     everything something around near anywhere here there tree contents only line lines statement
     statements call calls block blocks keyword type types s disk repo repository codebase project
-    working change changes edit edits modifications further rest whatsoever kind sort off out
-    still both two three nothing what lives located every each some no not then alone given
-    checkout workspace branch will gets get made source library me final public"""
+    working change changes edit edits modifications further rest whatsoever kind sort off out still
+    both two three nothing what lives located every each some no not then alone given comment
+    comments annotations myself under checkout workspace branch will gets get made source library
+    me final"""
