@@ -190,7 +190,7 @@ def test_a_link_out_of_the_project(gate, root, tmp_path):
     ("tool", "given", "outcome"),
     [
         ("mcp__github__get_latest_release", {"repo": "a"}, "allow"),
-        ("mcp__github__create_or_update_file", {"path": "src/a.py"}, "ask"),
+        ("mcp__github__create_or_update_file", {"repo": "a", "path": "src/a.py"}, "ask"),
         ("mcp__filesystem__write_file", {"path": "src/a.py"}, "allow"),
         ("mcp__db__read_query", {"statement": "drop table a"}, "ask"),
         ("mcp__docs__query-docs", {"query": "how to delete a row"}, "allow"),

@@ -25,6 +25,7 @@ _HARMLESS = """todowrite todoread task agent taskcreate taskupdate tasklist task
     collaborationsend_message clocksleep codemode collaborationfollowup_task
     collaborationlist_agents collaborationinterrupt_agent reportfindings schedulewakeup"""
 _SQL = ("select ", "with ", "insert ", "update ", "delete ", "drop ", "alter ", "create ", "trunc")
+_STORES = "repo repository owner branch bucket container host drive workspace site project"
 _PATH_KEYS = (
     "path",
     "file",
@@ -101,8 +102,8 @@ def _by_name(tool: str, given: "Mapping[str, Any]", context: Context) -> None:
     )
     paths = [os.path.expanduser(each) for each in _paths(given)]
     # Elsewhere, a `path` may be one in some remote store.
-    server = tool.rpartition("__")[0].lower()
-    is_local = not server or "file" in server or server.endswith("__fs")
+    is_local = "__" not in tool or "file" in tool.lower() or "__fs__" in tool
+    is_local &= not any(part in _STORES.split() for key in given for part in name_parts(key))
     writes = any(each in _WRITING for each in parts) or tool.lower() in ("multiedit", "mkdir")
     if paths and (kind != "read" or writes):
         kind = "change" if kind == "read" else kind
