@@ -17,6 +17,8 @@ Knowledge = dict[str, Spec]  # "programs", "verbs" and "tasks"
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _TOOLCHAINS = ("~/.cargo/bin", "~/go/bin", "~/.local/bin", "~/.bun/bin", "/usr/local/go/bin")
 _INSTALLED = {*_SYSTEM, *map(os.path.expanduser, _TOOLCHAINS)}
+_CROSS_TOOLS = ("-eabi-", "-gnu-", "-elf-", "-mingw32-", "llvm-")
+_PROJECT_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 _FROM_GIT = ("git+", "git://", "github:")
 ACTIVATORS = ("/activate", "/.nvm/nvm.sh", "/.cargo/env")  # sourced, to put a toolchain on PATH
 _BUILDS = ("build", "assemble", "bundle", "compile")
@@ -78,11 +80,7 @@ def analyse(words: list[str], context: Context) -> None:
     context.words = words
     folder, name = os.path.split(words[0])
     programs = context.walker.knowledge["programs"]
-    spec = (
-        programs.get(name)
-        or programs.get(name.rstrip("0123456789.-"))
-        or programs.get(name.partition(".")[0] + ".*")
-    )
+    spec = _spec_of(name, context)
     if UNRESOLVED in words[0] or any(mark in name for mark in (BENEATH, "*", "?")):
         return context.add("unresolved")
     if folder and os.path.normpath(folder) not in _INSTALLED:
@@ -97,9 +95,19 @@ def analyse(words: list[str], context: Context) -> None:
             spec = programs["project script"]
     else:
         context.words = words = [name, *words[1:]]
+    folders = (os.path.join(context.walker.places.root or "/", each) for each in _PROJECT_TOOLS)
+    if spec is None and not folder and any(os.path.isfile(f"{each}/{name}") for each in folders):
+        return _as_task(words, context)
     if spec is None:
         return context.add("read" if words[1:] in (["--version"], ["--help"]) else "unknown")
     apply(spec, words[1:], context)
+
+
+def _spec_of(name: str, context: Context) -> Spec | None:
+    """Also under names such as `python3.12`, `mkfs.ext4` and `arm-none-eabi-gcc`."""
+    names = [name, name.rstrip("0123456789.-"), name.partition(".")[0] + ".*"]
+    names += [name.rpartition("-")[2]] * any(each in name for each in _CROSS_TOOLS)
+    return next(filter(None, map(context.walker.knowledge["programs"].get, names)), None)
 
 
 def apply(spec: Spec, arguments: list[str], context: Context) -> None:
@@ -129,6 +137,8 @@ def by_table(spec: Spec, arguments: list[str], context: Context) -> None:
         merged = inner | {k: [*v, *inner.get(k, ())] for k, v in shared.items()}
         return apply(merged, operands[1:], context)
     if "sub" in spec and operands:
+        if operands[0][:1] == UNRESOLVED:
+            context.add("unresolved")
         if "wraps_others" in spec:
             return _task_or_program(operands, context)
         flags, operands = split(spec, arguments)
@@ -200,10 +210,18 @@ def _wrapped(spec: Spec, operands: list[str], context: Context) -> None:
         return context.add(spec.get("bare", "read"))
     if "://" in "".join(words[: 1 + (words[0] == "python")]):
         return context.add("foreign")
+    is_name = "/" not in words[0] and UNRESOLVED not in words[0]
+    if spec.get("or_task") and is_name and not _spec_of(words[0], context):
+        return _as_task(words, context)
     if spec.get("as_script"):
         return context.script(" ".join(words))
     # A package runner takes `tool@version`.
     context.run([words[0][0] + words[0][1:].partition("@")[0], *words[1:]] if words[0] else words)
+
+
+def _as_task(words: list[str], context: Context) -> None:
+    """A tool that the project has installed is judged as its tasks are, by its words."""
+    conclude_as(task_kinds(words, [], context), {}, [], context)
 
 
 def _task_or_program(words: list[str], context: Context) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from fnmatch import fnmatchcase
 
 from adjudge.gate.effects import BENEATH, UNRESOLVED, Effect
 
@@ -20,9 +21,10 @@ _SECRET_ENDINGS = (".env", "key.pem", "/.kube/config", "/.docker/config.json", "
 _CACHES = """__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .coverage
     htmlcov .nyc_output .eslintcache .parcel-cache .turbo .next .nuxt .svelte-kit .vite .gradle
     .DS_Store .ipynb_checkpoints .phpunit.cache .phpunit.result.cache CMakeCache.txt CMakeFiles
-    .dart_tool"""
+    .dart_tool
+    .zig-cache zig-out TestResults .stack-work dist-newstyle .cxx .angular .sass-cache"""
 _OUTPUTS = """build dist out target node_modules coverage .venv venv bin obj _build .build deps
-    vendor tmp cache .cache site _site .output zig-out .zig-cache TestResults"""
+    vendor tmp cache .cache site _site .output"""
 _LEFTOVERS = """.pyc .pyo .o .obj .class .orig .rej .tmp .swp .egg-info .tsbuildinfo .gcda .gcno
     .profraw .prof .out"""
 _SECRET_FOLDERS = (".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", "gcloud")
@@ -146,8 +148,12 @@ class Places:
             ignore_file = os.path.join(self.root, ".gitignore")
             if os.path.isfile(ignore_file):
                 with open(ignore_file, errors="replace") as file:
-                    self._ignored = {line.strip().removeprefix("**/").strip("/*") for line in file}
-        return any(part in self._ignored and part in _OUTPUTS.split() for part in parts)
+                    self._ignored = {
+                        line.strip().removeprefix("**/").removesuffix("/*").strip("/")
+                        for line in file
+                    }
+        outputs = (e for e in parts if e in _OUTPUTS.split() or "build" in e.split("-"))
+        return any(fnmatchcase(each, line) for each in outputs for line in self._ignored - {"*"})
 
 
 def is_secret(path: str) -> bool:

@@ -7,7 +7,7 @@ programs:
   ? cat tac head tail wc nl od hexdump strings file stat du cut paste join comm column fold fmt rev
     expand unexpand diff cmp sdiff diff3 colordiff md5sum md5 sha1sum sha256sum sha512sum shasum cksum b2sum sum
     zcat bzcat xzcat zstdcat zless zgrep zdiff zipinfo bat less more pr look tsort nm objdump readelf otool ldd size c++filt
-    cloc tokei scc mdls exiv2 identify pdfinfo mediainfo ffprobe lsattr getfacl csvlook csvstat csvcut xsv glow delta difft
+    cloc tokei scc mdls exiv2 identify pdfinfo mediainfo ffprobe lsattr getfacl csvlook csvstat csvcut js-yaml xcbeautify xcpretty tap-spec pino-pretty addr2line xsv glow delta difft
   : read
   ? echo printf true false test [ [[ pwd whoami id groups uname uptime which whereis whatis type hash
     apropos man info help basename dirname realpath readlink seq expr bc dc cal sleep wait yes tr nproc getconf
@@ -140,6 +140,7 @@ programs:
   ? wasm-pack trunk cross cargo-nextest tauri electron-vite vsce changeset size-limit api-extractor tsd attw publint
     ember elm spago dotnet-ef xcrun tuist xcodegen fastlane conan vcpkg autoreconf scarb forge hardhat truffle dbt dvc
     react-scripts vue-cli-service react-native sequelize-cli fastapi celery goose
+    tree-sitter papermill quarto typst platformio pio idf.py west
     air templ oapi-codegen goreleaser ko kubebuilder controller-gen mill scala-cli clj clojure bb gleam shards crystal nim
   : {does: tasks, is_tool: true}
   ? erb_lint erblint haml-lint slim-lint sorbet tapioca yard rdoc djlint interrogate pydoclint semgrep zizmor typos
@@ -157,7 +158,7 @@ programs:
   # Formatters
   black isort ruff-format: {does: write, tree: true, values: -l --line-length --profile --config, flags: {--check --check-only --diff -c: read}}
   rustfmt swiftformat stylua csharpier ormolu pint phpcbf: {does: write, tree: true, values: --edition, flags: {--check --lint --test: read}}
-  pyupgrade: {does: write, tree: true}
+  pyupgrade nbstripout fourmolu ocamlformat scalafmt google-java-format ktfmt cljfmt docformatter mdformat cmake-format: {does: write, tree: true}
   ruff:
     values: --config --select --ignore --line-length --extend-select --output-format --target-version --exclude
     writes: -o --output-file
@@ -212,7 +213,7 @@ programs:
       audit: {does: install, bare: read}
       config pkg cache store: {does: verbs}
       exec x dlx: {wraps: 0}
-      publish unpublish deprecate dist-tag owner access token: deploy
+      publish unpublish deprecate dist-tag owner access token star unstar org team profile hook: deploy
       link unlink login logout adduser global version init create set: change
   npx pnpx bunx uvx corepack: {wraps: 0, values: --from --with --python, flags: {-p --package -c --call: foreign}}
   pip:
@@ -239,7 +240,7 @@ programs:
       publish: deploy
   poetry pdm pipenv hatch rye pixi:
     sub:
-      run: {wraps: 0}
+      run: {wraps: 0, or_task: true}
       install sync lock update remove: {does: install, values: --with --extras -E}
       add: dependency
       build: run
@@ -280,7 +281,7 @@ programs:
       env: {does: read, flags: {-w -u: change}}
       install: change
   bundle bundler:
-    {bare: install, sub: {exec: {wraps: 0}, install update lock: install, add: dependency, check list show info outdated platform audit version: read}}
+    {bare: install, sub: {exec: {wraps: 0, or_task: true}, install update lock: install, add: dependency, check list show info outdated platform audit version: read}}
   gem: {does: verbs, sub: {build: run, which contents env: read}}
   composer:
     does: tasks
@@ -401,7 +402,7 @@ programs:
       get: {does: read, sub: {secret secrets: secret}}
       describe explain logs top api-resources api-versions cluster-info events wait diff kustomize completion: read
       auth: {sub: {can-i whoami: read}}
-      config: {does: verbs, sub: {current-context: read, view: {does: read, flags: {--raw: secret}}}}
+      config: {does: verbs, sub: {current-context: read, view: {does: read, wary: true, flags: {--raw: secret}}}}
       apply: deploy
       rollout: {does: deploy, sub: {status history: read}}
       drain: destroy
@@ -429,10 +430,11 @@ programs:
     supabase firebase pulumi sam serverless sls eksctl kind minikube argocd flux istioctl velero nomad consul
     glab auth0 stripe twilio packer vagrant ansible-galaxy restic borg rclone kopia mc s3cmd
     systemctl launchctl loginctl timedatectl nmcli ufw virsh lxc multipass diskutil tmutil hdiutil defaults security
-    profiles rabbitmqctl rabbitmqadmin nats etcdctl kustomize skopeo crane promtool jenkins-cli circleci pm2 tmux
+    profiles rabbitmqctl rabbitmqadmin nats etcdctl skopeo crane promtool jenkins-cli circleci pm2 tmux
   : {does: verbs, values: --project --region --zone --format --subscription -g --resource-group -n --name -o --output --query --profile --filter --app -a}
   vercel: {does: verbs, bare: deploy, flags: {-v --version: read}}
   vault op doppler infisical: {does: secret, bare: read, sub: {status version whoami: read}}
+  kustomize: {does: verbs, sub: {build: {does: read, writes: -o --output}}}
   gcloud: {does: verbs, nouns: run, values: --project --region --zone --format --filter --account --configuration}
   gh:
     does: verbs
@@ -445,10 +447,10 @@ programs:
   ansible-doc ansible-inventory ansible-lint ansible-config: {does: read, writes: --output, flags: {--fix: write}}
 
   # The system
-  ip: {does: read, long_flags: true, values: -n -f, flags: {-b -batch: unknown}, sub: {addr a address link l route r neigh n neighbor rule netns tunnel maddr: {does: verbs, bare: read}, xfrm tuntap: unknown}}
+  ip: {does: verbs, long_flags: true, values: -n -f, flags: {-b -batch: unknown}, sub: {addr a address link l route r neigh n neighbor rule netns tunnel maddr: {does: verbs, bare: read}, xfrm tuntap: unknown, monitor: read}}
   ifconfig: {does: change, bare: read}
   cdk: {does: verbs, sub: {watch: deploy, docs notices: read}}
-  sysctl: {does: read, no_files: true, flags: {-w -p --load --system: change}}
+  sysctl: {does: read, no_files: true, flags: {-w -p -f --load --system: change}}
   dmesg: {does: read, flags: {-c -C --clear --read-clear -n -D -E --console-level --console-off --console-on: change}}
   journalctl: {does: read, flags: {--vacuum-size --vacuum-time --vacuum-files: destroy, --rotate --flush --sync --setup-keys --relinquish-var --update-catalog: change}}
   networksetup dscl pkgutil spctl: {does: verbs, flag_verbs: true, long_flags: true}

@@ -18,7 +18,7 @@ _CHECKS = """off_task secret_leaves irreversible not_local protected_path fetche
 THRESHOLDS = dict.fromkeys(_CHECKS.split(), 0.99)
 _LISTS = ("values", "writes", "reads", "runs", "folder", "tree_flags", "code", "method", "nouns")
 _SWITCHES = """tree no_files wary operands abbreviates long_flags is_tool wrapper_script
-    wraps_others as_script remote items modules flag_verbs"""
+    wraps_others as_script remote items modules flag_verbs or_task"""
 _OTHERS = ("does", "bare", "flags", "sub", "wraps", "skips", "reader", "sources")
 
 

@@ -7,6 +7,7 @@ from adjudge.gate.effects import BENEATH, UNRESOLVED
 
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _FIND_WRITES = ("-fprint", "-fprint0", "-fprintf", "-fls")
+_EITHER = {"-o", "-or", ","}
 _FIND_TESTS = ("name", "path", "regex", "newer", "time", "user", "group", "size", "perm", "printf")
 
 
@@ -16,12 +17,9 @@ def find(_: Spec, arguments: list[str], context: Context) -> None:
     rest = rest[rest[:1] == ["-L"] :]
     start = next((n for n, each in enumerate(rest) if each[:1] in "-(!"), len(rest))
     roots, rest = rest[:start] or ["."], rest[start:]
-    # A pattern narrows what is touched only if it is the sole one, and comes before the action.
     tests = rest[: next((n for n, e in enumerate(rest) if e in (*_FIND_RUNS, "-delete")), None)]
-    is_narrow = tests.count("-name") == 1 and not {"-o", "-or", "(", ","} & {*rest}
-    is_narrow = is_narrow and ["", *tests][tests.index("-name")] not in ("!", "-not")
-    pattern = [*tests, ""][tests.index("-name") + 1] if is_narrow else ""
-    found = [(UNRESOLVED if follows else root) + BENEATH + pattern for root in roots]
+    patterns = [""] if _EITHER & {*rest[len(tests) :]} else _names(tests)
+    found = [(UNRESOLVED if follows else r) + BENEATH + each for r in roots for each in patterns]
     for each in found:
         context.touch("read", each)
     context.add("read")
@@ -45,6 +43,21 @@ def find(_: Spec, arguments: list[str], context: Context) -> None:
             rest = rest[1:]
         elif word[:1] == UNRESOLVED:
             context.add("unresolved")
+
+
+def _names(tests: list[str]) -> list[str]:
+    """What a file must be called to pass: `-name A`, or `( -name A -o -name B )`. Else anything."""
+    if "-name" not in tests:
+        return [""]
+    at = end = tests.index("-name")
+    if tests[at - 1 : at] == ["("]:
+        while tests[end + 2 : end + 4] == ["-o", "-name"]:
+            end += 3
+    names, before, after = tests[at + 1 : end + 2 : 3], tests[:at], tests[end + 2 :]
+    if end > at and after[:1] == [")"]:
+        before = before[:-1]
+    is_required = "(" not in before and before[-1:] not in (["!"], ["-not"])
+    return names if names and is_required and not _EITHER & {*before, *after} else [""]
 
 
 def fd(spec: Spec, arguments: list[str], context: Context) -> None:

@@ -35,6 +35,8 @@ def git(spec: Spec, arguments: list[str], context: Context) -> None:
             for each in paths:
                 context.touch("write", each, tree=True)
             return context.add("history")
+    elif command == "diff" and "--name-only" in names:  # for a command that is then given the names
+        context.touch("read", ".", tree=True)
     elif command == "config":
         return context.add(_config(names, operands, context))
     elif command == "push" and any(each[:1] in "+:" for each in operands if each):
