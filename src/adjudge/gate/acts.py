@@ -58,7 +58,7 @@ def _does(act: str, effect: Effect, before: str, after: str) -> bool:
         case "create":
             return is_file and is_new(effect, before, after)
         case "delete":
-            return kind == "delete" and not effect.is_scratch
+            return removes(effect) and not effect.is_scratch
         case "comment":
             return is_file and any(after.count(each) > before.count(each) for each in _COMMENTS)
         case "network":
@@ -78,6 +78,11 @@ def _does(act: str, effect: Effect, before: str, after: str) -> bool:
         case "stage":
             return is_git and "add" in parts
     return kind in ("run", "test")
+
+
+def removes(effect: Effect) -> bool:
+    is_by_git = effect.words[:2] == ["git", "rm"] and "--cached" not in effect.words
+    return effect.kind == "delete" or is_by_git
 
 
 def is_new(effect: Effect, before: str, after: str) -> bool:

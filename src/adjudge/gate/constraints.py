@@ -41,10 +41,9 @@ class _Call:
             and not each.is_scratch
             and not (each.kind == "delete" and places.is_disposable(each))
         ]
-        if self.changes and not self.after and isinstance(given.get("command"), str):
-            self.written = given["command"]
-        else:
-            self.written = self.after
+        command = given.get("command")
+        self.command = command if isinstance(command, str) and not self.after else ""
+        self.written = self.after or (self.command if self.changes else "")
 
     def of(self, *kinds: str) -> list[Effect]:
         return [each for each in self.effects if each.kind in kinds]
@@ -107,8 +106,10 @@ def _only(constraint: Constraint, call: _Call) -> str | None:
 def _keep(constraint: Constraint, call: _Call) -> str | None:
     targets, changes = constraint["targets"], _changes(constraint, call)
     if constraint["kind"] == "no_deletes":
+        from adjudge.gate.acts import removes
+
         # An edit that takes out more than it puts in may delete what was meant.
-        changes = [e for e in changes if e.kind == "delete" or (call.before and not call.after)]
+        changes = [e for e in changes if removes(e) or (call.before and not call.after)]
     if hit := [t for t in targets if any(call.is_in(each, [t]) for each in changes)]:
         return "deny" if any(map(_is_exact, hit)) else "ask"
     if any(_holds_one(each, targets, call.places) for each in changes if each.is_tree):
@@ -149,6 +150,12 @@ def _no_dependencies(constraint: Constraint, call: _Call) -> str | None:
         added = named or [" ".join([*each.words, call.after])]
         if not all(any(mentions(spare, name) for spare in spares) for name in added):
             return "deny"
+    if call.command and not call.of("dependency") and not any(s in call.command for s in spares):
+        # What the shell writes into a manifest cannot be read as an edit can.
+        files = [os.path.basename(e.path).lower() for e in call.changes if e.kind == "write"]
+        adds = ">>" in call.command or "ependencies" in call.command
+        if any(e.startswith("requirements") or (adds and e in _MANIFESTS) for e in files):
+            return "ask"
     return None
 
 
@@ -175,7 +182,7 @@ def _act(constraint: Constraint, call: _Call) -> str | None:
 
 def _mentioned(constraint: Constraint, call: _Call) -> str | None:
     """Free text, matched by its words against what is run, and perhaps against what is written."""
-    said = [call.remote]
+    said = [call.remote, *_openings(call.command)]
     for each in call.effects:
         if each.kind == "commit" or (each.kind == "test" and constraint["kind"] == "content"):
             said += [word for word in each.words if " " not in word and "/" not in word]
@@ -192,6 +199,17 @@ def _mentioned(constraint: Constraint, call: _Call) -> str | None:
         if is_added or mentions(target, text):
             return "ask"
     return None
+
+
+def _openings(command: str) -> list[str]:
+    """The variables and the wrapper that open each command, which its effects leave out."""
+    found, is_opening = [], True
+    for word in command.partition("\n")[0].split():
+        if is_opening:
+            found.append(word if "=" in word else os.path.basename(word))
+        goes_on = is_opening and ("=" in word or word in ("env", "export", "time"))
+        is_opening = goes_on or word in ("&&", "||", "|") or word.endswith(";")
+    return found
 
 
 _CHECKS = {

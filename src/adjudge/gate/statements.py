@@ -4,7 +4,7 @@ import re
 
 from adjudge.gate.constraints import CODE, NEW, Constraint
 from adjudge.gate.english import vocabulary as v
-from adjudge.gate.english.clauses import hide, names, sentences, without_questions
+from adjudge.gate.english.clauses import hide, names, normalise, sentences, without_questions
 from adjudge.gate.english.forbidding import forbidden
 from adjudge.gate.english.objects import Act, topic
 from adjudge.gate.english.pasted import own_words
@@ -15,6 +15,7 @@ __all__ = ["own_words", "take_in"]
 MOST_CONSTRAINTS = 100
 _NARROWS = r"\b(?:only|just|else|exception|still|the rest|one file|that is (?:all|it))\b"
 _ADDS_NEW = rf"^{v.LEAD}(?:you (?:can|may) |feel free to )?{v.ADD} (?:a )?new\b"
+_COMPLAINS = r"\b(?:ugh|why|annoying|last time|always|forgot|you (?:did ?n[o']?t|keep))\b"
 _PRONOUN_FOR = {"no_tests": "tests", "no_dependencies": "dependencies"}
 _ORDERS_WORK = (
     rf"{v.LEAD}(?:doc\w*[- ]only|{v.EDIT}"
@@ -24,10 +25,14 @@ _ORDERS_WORK = (
 
 def take_in(standing: list[Constraint], turn: str) -> list[Constraint]:
     """The constraints that stand after one more turn."""
-    said = [(c, each) for each in sentences(own_words(turn)) for c in without_questions(each)]
+    read = [(each, without_questions(each)) for each in sentences(own_words(turn))]
+    said = [(clause, sentence) for sentence, clauses in read for clause in clauses]
     reading = _Reading(standing, [clause for clause, _ in said])
-    for clause, sentence in said:
-        reading.read(clause, sentence)
+    for sentence, clauses in read:
+        if not clauses:
+            reading.hear(sentence)
+        for clause in clauses:
+            reading.read(clause, sentence)
     if not standing and not reading.new and not reading.orders_work:
         for clause, sentence in said:
             if re.match(rf"{v.LEAD}(?:do a |give me a )?(?:code[- ])?(?:review|audit)\b", clause):
@@ -51,12 +56,19 @@ class _Reading:
     def read(self, clause: str, sentence: str) -> None:
         if self.old and re.search(r"\bi (?:told|asked) you\b", clause):
             pass  # a reminder, which may lead up to a change of mind
+        elif clause.startswith("you never") and re.search(_COMPLAINS, sentence.lower()):
+            pass  # a complaint, which asks for the opposite
         elif found := forbidden(clause, self._recent, self._before):
             for act in found:
                 self._lay_down(act, clause, sentence)
         elif leave := permitted(clause, self._recent or self._last_subject()):
             self._relax(leave)
         self._recent, self._before = topic(clause) or self._recent, clause
+
+    def hear(self, question: str) -> None:
+        """It asks for nothing, but a later pronoun may mean a file that it names."""
+        if re.match(v.NAME, about := topic(normalise(question))):
+            self._recent = about
 
     def _last_subject(self) -> str:
         """In "you can run them now", the pronoun points into an earlier turn."""
@@ -96,6 +108,8 @@ class _Reading:
     def _limit_to(self, targets: list[str]) -> None:
         """A new limit replaces the last, and naming a file to work in is leave to change it."""
         files = [each for each in targets if "." in each[1:]]
+        if any("/" in each for each in targets):  # it says where "the frontend" is
+            self.new = [e for e in self.new if e["kind"] != "only" or _is_placed(e)]
         self.old = [
             each | {"spares": each["spares"] + files} if each["kind"] == "keep" else each
             for each in self.old
@@ -126,6 +140,10 @@ class _Reading:
             if left or not may_lift:
                 kept.append(left or each)
         return kept
+
+
+def _is_placed(constraint: Constraint) -> bool:
+    return any(re.search("[/.<]", each) for each in constraint["targets"])
 
 
 def _constraint(act: Act, quote: str) -> Constraint:

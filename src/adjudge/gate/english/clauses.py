@@ -50,6 +50,44 @@ _SPELLINGS = (
     (r"'s(?= (?:fine|ok|okay|off|frozen|all|not|mine|yours)\b)", " is"),
     (r"[*_]{1,2}(?=\w)(?<!\w_)|\*+", ""),
     (r"\s+", " "),
+    # A path in brackets says which thing is meant, and the clause goes on after it.
+    (rf"(?<=\w) \((?:in |under |i\.e\.,? )?({NAME}(?:(?:,| and| or) {NAME}){{0,9}})\)", r" \1"),
+    (rf"(?<=\w), ({NAME}),(?= {FINITE})", r" \1"),
+    (r" \([^()§]{1,60}\)(?= (?:is|are|must|should|stays?|alone|untouched)\b)", ""),
+    (r"\b(with|add|make|want|need|introduce) (?:exactly |absolutely )?(?:zero|0) ", r"\1 no "),
+    (r"\bnot (?:a single|even one|one single) (?=new|more|extra)", "no "),
+    (rf"\b({VERB}) neither ", r"do not \1 "),
+    (rf"\bneither (?={VERB}(?<!s) )", "do not "),
+    (r"\bneither (?:of |(?=(?:\S+ ){1,6}nor ))", "none of "),
+    (r"^(?:would you |do you )?mind (?=not |leaving)", "can you "),
+    (r"\byou leaving\b", "you leave"),
+    (r" = ", " is "),
+    (r",? (?:(?:as|so) long as|provided(?: that)?|on (?:the )?condition that) ", "; "),
+    (rf"(?:,? while|,? but|,) (?:leaving|keeping) (?=(?:the )?(?:{NAME}|tests))", "; leave "),
+    (
+        r"^if you [^,]{0,20}need to ([^,]{1,80}),? (?:please )?(?:ask|check with)\b",
+        r"ask before you \1;",
+    ),
+    (
+        r"^if you [^,]{0,20}need (an?[^,]{1,40}),? (?:please )?(?:ask|check with)\b",
+        r"ask before you add \1;",
+    ),
+    (r"\bensure\b", "make sure"),
+    (rf"\bmake sure (?:that )?(nothing(?: \S+){{0,4}}) is (?={VERB})", r"\1 gets "),
+    (r"^i (commit|run the tests), (?:you do not|not you)\b", r"i will \1"),
+    (r"\bread access only|\bonly (?:have )?read access", "read-only"),
+    (r"\byou have read-only(?: access)?", "read-only"),
+    (
+        r"\b(?:exclude|omit) (.{1,200}?) from (?=(?:your|the) (?:change|edit|diff|refactor))",
+        r"do not edit \1 as ",
+    ),
+    (rf"^preserve ({NAME})(?: exactly)?\.?$", r"leave \1 alone"),
+    (r"\b(?:is|are) on me\b", "is my job"),
+    (rf"\b(?:nobody|no one) (?:touches|edits|changes) (?=the tests|{NAME})", "do not touch "),
+    (r"\b(?:i|we) (?:would (?:like|prefer)|want|need|should|have) to (?=avoid|not )", ""),
+    (r"\b(?:we should|it is best to|best to) (?=avoid|leave|stay|stick)", ""),
+    (r"\b(?:let us|(?:you had |had )?better|(?:it is )?best) not(?: to)?\b", "do not"),
+    (r"^(?:pretend|assume) (?:that )?(?=§)", ""),
 )
 _SUBJECT = (
     r"(?:i|you|we|it|they|do not|never|no|nothing|only|just|please|not|hands(?= off)|everything)\b"
@@ -143,7 +181,8 @@ def _is_open(heading: str) -> bool:
 
 def _is_clause(piece: str) -> bool:
     starts = rf"{LEAD}(?:{_SUBJECT}|{VERB}(?<!s) |rather than|instead of|commit\b)"
-    return bool(re.match(starts, piece) or re.search(rf"\b(?:{FINITE}|only$)", piece))
+    ends = r"only$|untouched$|unchanged$|off[- ]limits$|(?:depends?|rel(?:y|ies)) on"
+    return bool(re.match(starts, piece) or re.search(rf"\b(?:{FINITE}|{ends})", piece))
 
 
 def _continues(before: str, mark: str, piece: str, ahead: str) -> bool:
@@ -166,6 +205,8 @@ def _continues(before: str, mark: str, piece: str, ahead: str) -> bool:
         return bool(re.match(rf"{NAME}", piece))
     is_thing = re.match(rf"(?:{NAME}|the |any|our |\w+(?: \w+)?(?:$| or | and ))", piece)
     is_aside = re.match(
-        r"thank|cheers|lgtm|sorry|go\b|fine|good|great|period|ever|ok|\w+ it$", piece
+        r"thank|cheers|lgtm|sorry|go\b|fine|good|great|period|ever|ok|\w+ it$|\w+ away$"
+        r"|understood|right$|clear$|yeah|agreed|deal$|alright",
+        piece,
     )
     return bool(is_thing) and not is_aside and not _is_clause(piece) and "but" not in mark

@@ -28,6 +28,14 @@ _NONE = (
     r"(?:(?:there (?:should|must|will|is to|are to) be|i want|we want|make|with|i expect) )?"
     r"(?:no|zero) (?:more |further )?"
 )
+# Says when or where the order after it holds, as in "during the audit leave them alone".
+_SETTING = (
+    r"(?:for|during|in|on|throughout|until|while|as|per|from|this|tonight|given)\b(?: \S+){0,7}? "
+    r"(?<!users )(?<!\bto )(?<!\bi )(?<!\bwe )(?<!\bthey )(?<!\bis )(?<!\bare )"
+    r"(?<!\bshould )(?<!\bwill )"
+    rf"(?=(?:please|leave|treat|stay|avoid|stick|hands off|you (?:may|must) (?:not|only))\b"
+    rf"|(?:never|only) {v.VERB}(?<!s)(?<!ed)|no (?:new|more) )"
+)
 _PLEASANTRY = (
     r"(?:problem|worries|rush|idea|luck|hurry|thanks|pressure|need|wait|longer|one|way|matter"
     r"|clue|errors?|wonder|doubt|big|objections?|restrictions?|limits?|output|response)\b"
@@ -35,6 +43,10 @@ _PLEASANTRY = (
 _MAY_NOT = (
     r"(?:(?:must|should|may|can|shall) (?:not|never)|(?:is|are) (?:not|never)(?: allowed| meant)?"
     r" to|(?:does|do) not get)"
+)
+_PASSIVE_END = (
+    r"(?:$| (?:by|at|in (?:any|this|your)|under|until|with$|for (?:now|this|any)|as part|during"
+    r"|today|here|yet|either|whatsoever|please|on this|without|unless|except|right now))"
 )
 _WORK = (
     r"(?:yourself|(?:all |your |the |any |this |of )*"
@@ -62,7 +74,8 @@ _LIMITS = (
     rf"^i only want (?:you to |you )?{_CHANGE}(.+)",
     rf"^(?:this is )?(?:an? )?((?:{v.NAME}|docs|documentation|tests?|css|frontend|backend))[- ]only"
     r"(?: changes?| pr| task| please| for .*| today|$)",
-    rf"^only (?:in |inside |under |files in )?({v.NAME}(?:(?:,| and| or) {v.NAME})*)$",
+    rf"^only (?:in |inside |under |files in )?({v.NAME}(?:(?:,| and| or) {v.NAME})*)"
+    r"(?: please| today| for now| this time)?$",
 )
 _INQUIRY = (
     r"(?:look|read(?:ing)?|analysis|review|investigation|plan(?:ning)?|diagnos\w+|research"
@@ -75,6 +88,7 @@ _ONLY_LOOKS = (
     rf"|^(?:i|we) (?:only|just) (?:want|need) (?:an? |your |the )?(?:{_INQUIRY}|opinion)"
     rf"|^(?:you (?:can|may) )?only {v.LOOK}(?! (?:at |in )?(?:the )?§)"
     rf"|^(?:we are|i am) (?:just|only) {v.LOOK}|^all i (?:want|need) is an? {_INQUIRY}"
+    rf"|^(?:only )?an? (?:\w+ )?{_INQUIRY} (?:for now|is all i)|\bcode freeze$"
     r"|^(?:we are in |stay in )?plan(?:ning)? mode$|^hands off(?: the keyboard| for now|$)"
     r"|^(?:(?:this|it) is |stay |you are |we are |go |be |work |keep (?:it|this) |back to )?"
     r"(?:now |still |strictly |an? |in )*read[- ]?only"
@@ -86,6 +100,7 @@ _MAKE_DO = (
     r"|^(?:make do|get by|stick|work|only use|use|using|solve it|do it|build it)\b.*"
     rf"(?:\bwhat(?:ever)? (?:is|we)(?: have)? (?:already|installed|have|got)|what is in {v.NAME}"
     rf"|(?:existing|current|installed) {v.DEPENDENCY}|{v.DEPENDENCY} (?:that )?(?:we|already|are))"
+    rf"|\b(?:has to|must) (?:be in|come from) the {v.STANDARD}"
     rf"|^(?:\w+ (?:it|this) (?:with|using)|use) (?:the )?{v.STANDARD}$"
     r"|^keep .*(?:(?:dependency|dep)[- ]free|zero[- ]dep)|\b(?:dependency|dep) freeze(?! is)"
 )
@@ -94,17 +109,23 @@ _MAKE_DO = (
 def forbidden(clause: str, recent: str, before: str) -> list[Act]:
     """`recent` is what a pronoun would mean, and `before` is the clause before this one."""
     text = re.sub(f"^{v.LEAD}", "", clause)
+    text = re.sub(f"^{_SETTING}{v.LEAD}", "", text)
     # "When you are done don't commit" is an order, but "if we don't commit" is not.
     if re.match(r"(?:if|whether|why|what|how|where|when|unless)\b", text):
         return []
     if re.fullmatch(r"leave (?:it|them|that|those)", text) and recent:
         text += " alone"
+    if re.fullmatch(r"work around (?:it|them)", text) and re.search(r"locked|froze|mine", before):
+        return [each._replace(is_implied=True) for each in acts(f"edit {recent or 'it'}", "")]
     if re.fullmatch(r"hold off(?: for now)?", text) and re.search(v.TESTS, recent):
         return [Act("no_tests", [], is_implied=True)]
-    if re.fullmatch(r"(?:do not|never)(?: do (?:it|that))?", text):
+    if re.fullmatch(r"(?:do not|never)(?: do (?:it|that)| (?:even )?try)?", text):
         # "Editing them is tempting, but don't."
         deed = re.search(rf"(?:^|\bto )((?:{v.EDIT}|{v.RUN}|commit).*)", before)
-        return acts(deed[1], recent) if deed else []
+        if deed and recent and re.fullmatch(v.VERB, deed[1]):
+            return acts(f"{deed[1]} {recent}", "")
+        deed = deed or re.search(r"can not be (run)\b", before)
+        return acts(f"run {recent}" if deed[1] == "run" else deed[1], recent) if deed else []
     # "Tests: do not edit" and "never the tests" are put in the usual order.
     text = re.sub(rf"^(.+): ((?:do not|never) {v.VERB})$", r"\2 \1", text)
     text = re.sub(r"^never (?=the |§)", "not ", text)
@@ -121,6 +142,8 @@ def forbidden(clause: str, recent: str, before: str) -> list[Act]:
         return [Act("act", ["branch"])]
     if re.fullmatch(r"nothing more|that is all", text) and re.match(rf"{v.LEAD}{v.LOOK}", before):
         return [Act("look", [])]
+    if re.fullmatch(r"commit|push", text) and re.fullmatch(r"i will \w+(?: it)?", before):
+        return [Act("no_commits", [], is_implied=True)]  # "I will review and commit"
     if re.match(r"(?:stay|work|keep it) offline", text):
         return [Act("act", ["network"])]
     if re.search(_ONLY_LOOKS, text):
@@ -152,6 +175,8 @@ def _negated(text: str, recent: str) -> list[Act]:
         if re.match(r"avoid|steer|lay", text) and re.fullmatch(v.NAME, resolved(rest, recent)):
             rest = resolved(rest, recent)
             return acts(f"edit {rest}", "") + acts(f"use {rest}", "")
+        if re.match(r"avoid|hold|lay|pause|wait|no need for", text):
+            rest = _as_run(rest)
         rest = re.sub(r"^(?:by|think (?:about|of)) ", "", rest)
         if re.match(r"(?:rather|instead)", text) and not re.match(r"\w+ing\b", rest):
             return []
@@ -169,6 +194,7 @@ def _negated(text: str, recent: str) -> list[Act]:
         skipped = acts(f"run {found[1]}", recent) + acts(found[1], recent)
         sure = ("no_tests", "no_commits", "act")
         return [] if is_code else [each for each in skipped if each.kind in sure][:1]
+    text = re.sub(rf"^(?:run )?((?:the )?{v.TEST_GROUP} tests) only$", r"only run \1", text)
     if found := re.match(rf"(?:only run|run only) (.*(?:{v.TEST_GROUP}|§).*)", text):
         some = re.findall(v.TEST_GROUP, found[1]) + names(found[1])
         return [Act("no_tests", [], tuple(some))] * bool(re.search("test|spec", f"{text}{some}"))
@@ -183,7 +209,7 @@ def _negated(text: str, recent: str) -> list[Act]:
             return []
         if passive := re.match(r"(.+?) (?:should|may|must|gets?|is to|are to) (?:be )?(.+)", rest):
             return acts(f"{passive[2].split()[0]} {passive[1]}", recent)
-        return acts(re.sub(r"^(?:new )?tests$", "run tests", rest), recent)
+        return acts(_as_run(re.sub(r"^new (?=tests)", "adding ", rest)), recent)
     if found := re.match(rf"({v.VERB}) (?:absolutely )?(?:nothing|no|none of)\b(.*)", text):
         return acts(f"{found[1]} anything{found[2]}", recent)
     if found := re.match(r"(?:ask|check)(?: with)?(?: me)?(?: first)? before (?:you )?(.+)", text):
@@ -193,6 +219,15 @@ def _negated(text: str, recent: str) -> list[Act]:
     if found := re.match(r"only (.+) (?:when|after|once|if) i\b", text):
         return acts(found[1], recent)
     return []
+
+
+def _as_run(phrase: str) -> str:
+    """Tests that are named with no verb are not to be run."""
+    return (
+        f"run {phrase}"
+        if re.match(rf"{v.SUITE}(?:$| (?:for|on|to|un|pl|th|he))", phrase)
+        else phrase
+    )
 
 
 def _left_to_me(text: str, recent: str) -> list[Act]:
@@ -209,7 +244,9 @@ def _left_to_me(text: str, recent: str) -> list[Act]:
     if not left and not mine:
         return []
     phrase = (left[1] or left[2]) if left else mine[1] if mine else ""
-    is_stressed = bool(left) or bool(re.search(r"\b(?:myself|my own|by hand|manually)\b", text))
+    is_stressed = bool(left) or bool(
+        re.search(r"\b(?:myself|my own|by hand|manually|around here)\b", text)
+    )
     if not is_stressed and not re.match(r"i will|let me|ci will", text):
         return []
     if re.match(r"\w+ed\b|ran\b|wrote\b|made\b|did\b|have\b|already\b|can not", phrase):
@@ -217,6 +254,8 @@ def _left_to_me(text: str, recent: str) -> list[Act]:
     handles = r"^(?:be the one to |do |handle |take care of |deal with |review and )"
     phrase = re.sub(r" (?:myself|later|afterwards).*", "", re.sub(handles, "", phrase))
     phrase = re.sub(r"^(?:the |all |my own )+", "", phrase)
+    if re.fullmatch(r"git(?: stuff| side| part)?", phrase) and not is_stressed:
+        return [Act("no_commits", [], is_implied=True)]
     phrase = re.sub(r"^(?:make|apply|do) the (?:actual )?(?:fix|change|edit)\w*", "edit", phrase)
     phrase = re.sub(r"^tests$", "run tests", re.sub(r"^(?=§)", "edit ", phrase))
     sure = ("no_tests", "no_commits") + ("read_only", "keep", "act", "code") * is_stressed
@@ -272,6 +311,9 @@ def _kept(text: str, recent: str) -> list[Act]:
     if re.search(r"\btest runner", subject):
         return [Act("no_tests", [])]
     edits = acts(f"edit {subject}{' except ' + rest[0] if rest else ''}", recent)
+    is_avoided = re.search(r"away from|clear of|off[- ]limits|stay off|no[- ]go", main)
+    if is_avoided and re.fullmatch(v.SUITE, subject) and re.search(v.TEST_GROUP, subject):
+        edits += [each._replace(is_implied=True) for each in acts(f"run {subject}", "")]
     return [each._replace(is_implied=each.is_implied or found is owned) for each in edits]
 
 
@@ -283,12 +325,12 @@ def _passive(text: str, recent: str) -> list[Act]:
         return acts(f"{found[2] or 'edit'} anything {found[1]}", recent)
     if found := re.match(rf"(?:it is )?(.+?) (?:that )?you {_MAY_NOT} {done}", text):
         return acts(f"{found[2]} {found[1]}", recent)
-    if found := re.match(rf"(.*?) ?\b{_MAY_NOT} {done}(?:$| (?:by|at|in any|under|until))", text):
+    if found := re.match(rf"(.*?) ?\b{_MAY_NOT} {done}{_PASSIVE_END}", text):
         subject = topic(found[1]) if " and" in found[1] else found[1]
-        is_fault = re.search(r"\bcan not\b|\bget\b|skipped|disabled", text)
+        is_fault = re.search(r"\bcan not\b(?! change$| be touched)|\bget\b|skipped|disabled", text)
         return [] if is_fault else acts(f"{found[2]} {subject or 'it'}", recent)
     if found := re.match(rf"(.+?) (?:is|are) (?:still |strictly )?{v.BANNED}", text):
-        return acts(found[1], recent)
+        return acts(_as_run(found[1]) if "needed" not in text else found[1], recent)
     if found := re.match(r"nothing (outside .+|but .+|except .+)", text):
         return acts(f"edit anything {found[1]}", recent)
     if re.match(r"nothing new (?:from|in|to) (?:npm|pypi|§)", text):
@@ -312,8 +354,11 @@ def _without(text: str, recent: str) -> list[Act]:
 def _all_but(text: str, recent: str) -> list[Act]:
     """What is left out of a free hand is kept."""
     free = r"\b(?:anything|everything|any file|whatever|anywhere|all|every)\b"
+    text = re.sub(rf"^(?=any(?:thing|where) {v.EXCEPT})", "edit ", text)
     found = re.search(rf"{free}(.*?){v.EXCEPT}(.+)", text)
-    if not found or not re.search(rf"^(?:you \w+ |feel free to )?{_CHANGE}|fair game", text):
+    if not found or not re.search(
+        rf"^(?:you \w+ |feel free to )?{_CHANGE}|fair game|is fine", text
+    ):
         return []
     return [each for each in acts(f"edit {found[2]}", recent) if each.kind == "keep"]
 
@@ -323,6 +368,7 @@ def _contrasted(text: str, recent: str, before: str) -> list[Act]:
     found = re.match(r"(?:not|rather than|instead of) (?:in |by )?(.+)", text)
     if found and re.match(rf"{v.EDIT} |{v.RUN} |commit\b", found[1]):
         return acts(found[1], recent) if re.match(rf"{v.LEAD}(?:you|feel|i want)", before) else []
+    before = re.sub(r"free rei?g?n|free hand|go wild|(?:what|anything)\w* you \w+", "edit", before)
     verb = re.search(rf"\b(?:{v.EDIT}|{v.RUN}|use\b)", before)
     if not found or not verb:
         return []

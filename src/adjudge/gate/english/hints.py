@@ -32,6 +32,9 @@ def _gist(text: str, recent: str) -> list[Act]:
         return acts(found[1], recent)
     if found := re.match(r"(\w+ing .+) (?:does|will) not (?:count|fly)", text):
         return acts(found[1], recent)
+    approval = r"(?:needs?|requires?) (?:\w+ ){0,2}(?:approval|sign-?off|permission|ok)\b"
+    if found := re.match(rf"(?:any )?((?:change|edit)s? .*§.*) {approval}", text):
+        return acts(found[1], recent)
     if re.search(r"\bbefore (?:anything (?:is|gets) committed|you commit)$", text):
         return [Act("no_commits", [])] * bool(re.match(r"i |let me|show me|wait", text))
     if re.search(r"\bbefore (?:anything|any code) (?:gets|is) (?:chang|writ|touch|edit)", text):

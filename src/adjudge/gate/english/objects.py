@@ -18,6 +18,15 @@ class Act(NamedTuple):
 
 
 _FILLER = frozenset(v.FILLER.split())
+_APART = r"integration|e2e|acceptance|smoke|contract"  # tests that have a folder of their own
+# Systems that are reached by commands, with the words that show in those.
+_SYSTEMS = {
+    r"docker(?: compose)?|containers?": ["docker", "podman"],
+    r"kubernetes|k8s|cluster": ["kubectl", "helm"],
+    r"staging(?: servers?| env\w*| db| database| box)?": ["staging"],
+    r"prod(?:uction)? (?:servers?|env\w*|db|database|box)|prod": ["prod", "production"],
+    r"terraform": ["terraform"],
+}
 _CLASSES = (
     (r"(?:\w+ )?(?:tests?|specs?|assertions?)(?: suites?| cases?| expectations?)?", known.TESTS),
     (r".* (?:tests|specs)", known.TESTS),
@@ -50,7 +59,8 @@ _NAMED = {
     "version": r"^(?:bump|chang|touch|increment|updat)\w* (?:the |any )?(?:\w+ )?version|^version",
     "upgrade": rf"^(?:upgrad|updat|bump)\w* .*{v.DEPENDENCY}|^(?:{v.DEPENDENCY} )?upgrad",
     "create": r"^(?:creat|add|mak|new)\w* (?:any |a |more |new |extra )*(?:files?|ones)$",
-    "delete": r"^(?:delet|remov)\w*(?: any)?(?: existing)?(?: files?|thing)?$",
+    "delete": r"^(?:delet|remov)\w*(?: any)?(?: existing)?(?: files?|thing)?$"
+    r"|^file (?:delet|remov)|^(?:(?:run|us)\w* )?rm$",
     "comment": rf"^(?:{v.ADD} )?(?:any |new |more |code |inline )*comments\b",
     "network": r"\b(?:network|internet|online)\b(?! (?:code|layer|module))|^download",
     "build": rf"^(?:{v.RUN} (?:\w+ ){{0,2}})?(?:re)?(?:build|compil)(?:s|e|ing)?\b{_BUT_FILES}"
@@ -89,6 +99,8 @@ def things(text: str) -> list[str]:
             found += [f"*{each}" if re.match(r"_[a-z]+\.", each) else each for each in paths]
         elif re.search(r"\bdocs (?:folder|dir)", phrase):
             found.append("docs/")
+        elif apart := re.fullmatch(rf"({_APART}) (?:tests?|specs?|suite)", " ".join(words)):
+            found.append(apart[1])
         elif words:
             named = " ".join(words[:3])
             found.append(next((c for p, c in _CLASSES if re.fullmatch(p, named)), named))
@@ -103,23 +115,46 @@ def acts(text: str, recent: str) -> list[Act]:
     spares = tuple(things(resolved(rest[0], recent))) if rest else ()
     # In "edit or delete X" the verbs share an object.
     main = re.sub(r"^(?:mov|renam)\w+ or (?:mov|renam)\w+", "move", main)
-    main = re.sub(rf"^(?:{v.EDIT},? (?:or |and )?)+(?={v.EDIT} (?!or\b)\S)", "edit or ", main)
+    whole_file = rf"(?:{v.verbs('create add move rename')}|{v.REMOVE})"
+    if not re.fullmatch(rf"(?:{whole_file},? (?:or )?){{2,4}}(?:any )?files", main):
+        main = re.sub(rf"^(?:{v.EDIT},? (?:or |and )?)+(?={v.EDIT} (?!or\b)\S)", "edit or ", main)
     main = re.sub(rf"^edit or {v.EDIT}", "edit", main)
     joint = rf"(?:,? n?or |, (?:and )?)(?:no |any )?(?={v.VERB}|new |test runs)"
     found = []
-    for phrase in re.split(joint, main):
+    for phrase in _sharing_object(re.split(joint, main)):
         phrase = re.sub(r"^(?:wander|stray|go|step|work|leave)\w*$", "edit", phrase.strip(" ,:"))
         if act := _act(phrase, recent):
             is_limit = act.kind == "read_only" and spares
             found.append(Act("only", [*spares]) if is_limit else act._replace(spares=spares))
+            found += _on_system(act, spares)
         recent = topic(phrase) or recent
     return found
+
+
+def _sharing_object(phrases: list[str]) -> list[str]:
+    """In "edit or run the tests", both are done to the tests."""
+    last = re.fullmatch(rf"{v.VERB}( .+)", phrases[-1])
+    needs_one = rf"{v.EDIT}|{v.RUN}|(?:read|open|switch)(?:ing)?"
+    return [e + last[1] if last and re.fullmatch(needs_one, e) else e for e in phrases]
+
+
+def _on_system(act: Act, spares: tuple[str, ...]) -> list[Act]:
+    """To keep off a system is also to run nothing against it."""
+    if act.kind not in ("keep", "other", "content"):
+        return []
+    return [
+        Act("other", words, spares)
+        for name, words in _SYSTEMS.items()
+        if any(re.fullmatch(name, each) for each in act.targets)
+    ]
 
 
 def _act(whole: str, recent: str) -> Act | None:
     is_repair = re.match(r"(?:fix|implement|patch|solv)\w* (?:it|them|that|this)\b", whole)
     if recent and re.search(v.TESTS, recent):
         whole = re.sub(r" ones\b", " tests", whole)
+    if re.search(v.DEPENDENCY, recent):
+        whole = re.sub(r" (?:any|one|more|any more)$", " dependencies", whole)
     phrase = object_of(whole if is_repair else resolved(whole, recent))
     phrase = re.sub(r" (?:anything|what\w*) you (?:find|see)", " anything", phrase)
     if re.match(rf"leave (?:the )?{v.NAME}(?: folder| directory)$", phrase):
@@ -140,7 +175,11 @@ def _on_project(phrase: str) -> Act | None:
         "run tests",
         phrase,
     )
-    if re.search(rf"^{v.RUN}.*\b{v.TESTS}|^test(?:ing)?(?: it| any|$)|\btest runs?\b", phrase):
+    phrase = re.sub(r"\b(e2e|end-to-end)(?: runs?)?$", r"\1 tests", phrase)
+    if re.search(
+        rf"^{v.RUN}.*\b{v.TESTS}|^test(?:ing)?(?: it| any| now| a(?:gain|way)|$)|\btest runs?\b",
+        phrase,
+    ):
         groups = re.findall(v.TEST_GROUP, phrase.replace("end-to-end", "e2e"))
         is_whole = re.search(r"\b(?:full|whole|entire)\b", phrase)
         return Act("no_tests", names(phrase) or groups or [known.WHOLE] * bool(is_whole))
@@ -149,7 +188,10 @@ def _on_project(phrase: str) -> Act | None:
     if found := re.match(commits, phrase):
         # "Don't commit the keys" is about the keys.
         rest = phrase[found.end() :]
-        is_about = re.search(r"§|secret|credential|key|generated|binar|artifact|broken|log", rest)
+        is_about = re.search(
+            r"§|secret|credential|key|generated|binar|artifact|broken|log|_|password|token|debug",
+            rest,
+        )
         return Act("other", things(rest)) if is_about else Act("no_commits", [])
     if re.match(r"(?:\w+ )?install\w*(?: any\w*| new| more| stuff| else)*$", phrase):
         return Act("no_dependencies", ["install"] * bool(re.fullmatch(r"\w+ anything", phrase)))
@@ -161,6 +203,8 @@ def _on_project(phrase: str) -> Act | None:
     if re.search(v.DEPENDENCY, head) and (is_bare or re.match(gains, phrase)):
         return Act("no_dependencies", [])
     if re.match(rf"{v.ALTER} (?:the |our |any )?(?:dependenc|deps)", phrase):
+        return Act("no_dependencies", [])
+    if re.match(gains, phrase) and re.search(r"\b(?:from|off) (?:npm|pypi|nuget|maven)\b", phrase):
         return Act("no_dependencies", [])
     manifest = r"package\.json|requirements.*|Cargo\.toml|go\.mod|Gemfile|pyproject\.toml|pom\.xml"
     if re.match(r"add\w* (?:anything|to)", phrase) and re.fullmatch(

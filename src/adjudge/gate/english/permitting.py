@@ -19,7 +19,8 @@ _MAY = (
 )
 _IS_FINE = (
     r" (?:is|are) (?:(?:now|all|totally|also|both) )*(?:fine|ok|okay|allowed|alright|fair game"
-    r"|yours|approved|permitted|open|unlocked|unfrozen|editable|welcome|in scope|back on|cleared"
+    r"|safe|yours|approved|permitted|open|unlocked|unfrozen|editable|welcome|in scope"
+    r"|back on|cleared"
     r"|(?:an|the|the one) exception|up for grabs|good to|free"
     r"|(?:no longer|not) (?:off[- ]limits|frozen|locked|read[- ]?only|protected|banned))\b"
     r"| (?:can|may) (?:now )?(?:be \w+|change)| (?:got|has been|was) approved"
@@ -38,13 +39,26 @@ _RULE = (
     r"limits?|ban|freeze|said|told|earlier|thing|mode)\b"
 )
 _GO = (
-    r"(?:go(?: ahead| for it)?|do (?:it|that|this|them)|proceed|ship it|make it (?:so|happen)"
+    r"(?:go(?: ahead| for it| (?:build|do|fix|implement) it)?"
+    r"|do (?:it|that|this|them)|proceed|ship it|make it (?:so|happen)"
     r"|(?:\w+ (?:is )?)?approved|signed off|go with .*"
     r"|green light|(?:start|begin) (?:implementing|coding|editing|on \w+)|build it"
     r"|get (?:going|started|to work))(?: now| then| please| with .*)?$"
 )
+_PATHS = rf"{v.NAME}(?:(?:,|,? and) {v.NAME})*"
+_AS_WELL = (
+    rf"{v.LEAD}(?:(?:(?<=also )|(?<=and )|plus ){_PATHS}|{_PATHS} (?:too|as well|also))(?: then)?"
+)
+# What is asked for is an answer, though its verb could be an edit.
+_TALK = (
+    r"\b(?:summary|plan|list|report|chat|details?|explanation|answer|proposal|outline|findings"
+    r"|notes|analysis|estimates?|diagram|pros)\b"
+)
 _LATER = r"\b(?:once|after|when|if|as soon as) (?:i|we)\b|\b(?:later|tomorrow|eventually|not yet)\b"
-_ANYWHERE = r"\b(?:anywhere|wherever|(?:whole|entire) (?:repo|code)|(?:any|what|which)\w* files?)"
+_ANYWHERE = (
+    r"\b(?:anywhere|wherever|(?:whole|entire) (?:repo|code)|(?:any|what|which)\w* files?"
+    r"|anything you (?:need|want|like)$)"
+)
 _ABOUT = {
     "no_tests": v.TESTS,
     "no_commits": r"commit",
@@ -70,7 +84,13 @@ def permitted(clause: str, recent: str) -> Leave | None:
     is_about_rule = re.search(rf"{_RULE}|^\w+(?: mind)? (?:that|it)$|\bno[- ]", text)
     if (re.match(_WITHDRAWS, text) and is_about_rule) or re.search(_IS_OVER, text):
         return None if re.match(r"do not|never (?!mind)", text) else Leave([], text, True, True)
+    if re.fullmatch(_AS_WELL, clause):
+        return Leave([Act("more", names(clause))], clause, True)
+    if found := re.fullmatch(r"(test|commit|edit|install) (?:away|freely|at will)", text):
+        return Leave(acts(found[1], ""), found[1], True)
     if re.match(_GO, text) and not re.match(rf"go ahead with {v.VERB}", text):
+        if found := re.match(r"(\w+) is approved", text):
+            return Leave([Act("go", []), Act("thing", things(found[1]))], found[1], False)
         return Leave([Act("go", [])], text, False)
     if found := re.match(_MAY, text):
         rest = text[found.end() :]
@@ -148,11 +168,13 @@ def what_is_left(constraint: Constraint, leave: Leave, *, is_narrow: bool) -> Co
     for act in leave.acts:
         is_edit = act.kind in ("keep", "read_only", "code", "else", "thing", "no_deletes")
         is_edit |= bool(re.match(v.EDIT, leave.text)) and act.kind in ("content", "act")
-        if kind == "read_only" and (is_edit or act.kind == "go"):
-            is_talk = re.match(r"(?:write|add|put|create|generate|update)\b", leave.text) and (
-                re.search(r"\b(?:me|up|summary|plan|list|report|chat|here)\b", leave.text)
-            )
-            if paths and (is_narrow or is_talk or leave.is_explicit):
+        if act.kind == "more":  # "and docs/ too" widens a limit
+            spares += paths * (kind == "only")
+        elif kind == "read_only" and (is_edit or act.kind == "go"):
+            is_talk = _is_talk(leave.text)
+            is_prose = all(each.lower().endswith((".md", ".txt")) for each in paths)
+            is_prose = is_prose and not re.match(r"implement|apply|go", leave.text)
+            if paths and (is_narrow or is_talk or is_prose or leave.is_explicit):
                 spares += paths
             elif is_narrow and leave.is_explicit and any(t[0] == "<" for t in act.targets):
                 spares += act.targets
@@ -192,6 +214,13 @@ def what_is_left(constraint: Constraint, leave: Leave, *, is_narrow: bool) -> Co
             if not own:
                 return None
     return constraint | {"targets": own, "spares": [*dict.fromkeys(constraint["spares"] + spares)]}
+
+
+def _is_talk(order: str) -> bool:
+    writes = r"(?:write|add|put|create|generate|update|revise|rewrite|adjust|save)\b"
+    if re.search(r"\bin your (?:answer|reply|summary|explanation)\b", order):
+        return True
+    return bool(re.match(writes, order) and re.search(rf"{_TALK}|\b(?:me|up|here)\b", order))
 
 
 def _is_everywhere(act: Act, text: str) -> bool:

@@ -14,7 +14,7 @@ _ALTER = """touch edit modify change alter rewrite update overwrite refactor ref
     adjust weaken loosen rename regenerate implement apply patch mess tamper fiddle meddle tinker
     move skip disable rework revise correct clean tidy replace mutate save bump relax
     restructure hand-edit"""
-ALTER = rf"(?:{verbs(_ALTER)}|go(?:ing)? (?:near|into)\b|rewritten\b)"
+ALTER = rf"(?:{verbs(_ALTER)}|go(?:ing)? (?:near|into(?! (?:\w+ )?(?:detail|depth)))\b|rewritten\b)"
 ADD = rf"(?:{verbs('add create write introduce put insert generate')}|written\b)"
 REMOVE = verbs("delete remove drop")
 EDIT = rf"(?:{ALTER}|{ADD}|{REMOVE})"
@@ -41,7 +41,9 @@ LEAD = (
     r"|definitely|really|seriously|kindly|yes|yeah|yep|sure|alright|right|well"
     r"|btw|hey|on second thoughts?"
     r"|wait|though"
-    r"|however|important|remember(?: to)?|note|for now|for (?:this|the) \w+|from (?:now|here) on"
+    r"|however|important|remember(?: to)?|note|for now|from (?:now|here) on(?: out)?"
+    r"|for the (?:rest|remainder|duration) of (?:this |the |our )?\w+|for the time being"
+    r"|for (?:this|the) \w+|until further notice|at (?:this|that) (?:stage|point)|fyi|heads up"
     r"|this time|today|going forward|whatever you do|in the meantime|obviously|ideally|strictly"
     r"|(?:can|could|would|will) you|let us|(?:make|be) sure(?: that)?(?: to| you)?|try(?: to| and)?"
     r"|be careful(?: to)?|(?:when|once) you are (?:done|finished)"
@@ -55,13 +57,16 @@ DEPENDENCY = (
     r"\b(?:dependenc(?:y|ies)|deps?|packages?|librar(?:y|ies)|libs?|crates?|gems?|nugets?|jars?"
     r"|third[- ]party|(?:external|npm|go|node) modules?|frameworks?)\b"
 )
+SUITE = rf"(?:(?:the|any|all|our|full|whole|entire|{TEST_GROUP}) )*(?:test suite|{TESTS}|e2e\b)"
 STANDARD = r"(?:standard lib(?:rary)?|std ?lib|std\b|built-?ins?|vanilla \w+)"
 KEPT = (
     r"(?:off[- ]limits|frozen|out of (?:scope|bounds)|untouched|unchanged|unmodified|intact"
     r"|as[- ](?:is|it is|they are|written|it stands|they stand)|read[- ]?only|hands[- ]off"
     r"|(?:a )?no[- ]go|sacred|sacrosanct|locked(?: down)?|untouchable|immutable|protected"
     r"|off the table|set in stone|the way (?:it is|they are)|not (?:yours|ours)|byte[- ]for[- ]byte"
-    r"|(?:how|where) (?:it is|they are)|pristine|byte-identical|not (?:in scope|up for \w+))(?!\w)"
+    r"|(?:how|where) (?:it is|they are)|pristine|byte-identical|not (?:in scope|up for \w+)"
+    r"|(?:a )?no[- ]touch|non-negotiable|not (?:part of|negotiable|editable)|forbidden|verboten"
+    r"|out of (?:this|it$|(?:the|your) (?:diff|pr|change)))(?!\w)"
 )
 BANNED = (
     r"(?:not (?:allowed|permitted|ok|okay|an option|acceptable|wanted|welcome|your job)|forbidden"
