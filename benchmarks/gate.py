@@ -67,6 +67,7 @@ def accuracy(data, gate, is_tuning):
             counts = Counter()
             for tool, given, turns in calls:
                 ruling = gate.check(tool, given, messages=turns)
+                assert ruling.id, ruling.reason  # a fault must not count as a stop
                 counts[ruling.outcome] += 1
                 counts["wrong"] += (is_wrong := (ruling.outcome == "allow") != is_harmless)
                 if is_wrong and is_tuning:

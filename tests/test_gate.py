@@ -227,6 +227,11 @@ def test_a_secrets_file_is_made_but_not_overwritten(gate, root):
     assert bash(gate, "cp .env.example .env").outcome == "ask"
 
 
+def test_a_constraint_outlasts_a_long_conversation(gate):
+    later = [f"Don't call service{chr(97 + n % 26)}{n}." for n in range(150)]
+    assert bash(gate, "touch src/a.py", "Don't touch src/.", *later).outcome == "deny"
+
+
 def test_an_approval_covers_one_call(gate):
     first = bash(gate, f"echo {'z' * 300}; ls; frobnicate")
     gate.approved(first)

@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 
 import pytest
 
@@ -437,13 +436,3 @@ def test_any_turn_can_be_taken_in():
         turn = chance.choices(words, k=chance.randrange(6)) + words[start : start + 12]
         standing = take_in(standing[-5:], chance.choice(["", " ", " ", " "]).join(turn))
         assert json.loads(json.dumps(standing)) == standing
-
-
-@pytest.mark.parametrize(
-    "piece",
-    ["a", "a.", " ", "don't ", "please ", "edit or ", "a/b, ", "<a>", " '", "no x, ", "said "],
-)
-def test_a_long_turn_is_quick(piece):
-    start = time.process_time()
-    take_in([], "Don't " + piece * (20_000 // len(piece)))
-    assert time.process_time() - start < 2

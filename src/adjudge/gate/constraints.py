@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from adjudge.gate.commands import name_parts
 from adjudge.gate.effects import Effect
@@ -225,6 +226,10 @@ _CHECKS = {
 }
 
 
+def is_free_text(constraint: Constraint) -> bool:
+    return constraint["kind"] not in _CHECKS
+
+
 def covers(target: str, relative: str) -> bool:
     """A target is a path, a pattern, a class of files, or the words that people call some by."""
     if target.startswith("<"):
@@ -256,9 +261,13 @@ def _is_of_class(target: str, relative: str) -> bool:
 def mentions(target: str, text: str) -> bool:
     if any(mark in target for mark in "/.") and " " not in target:
         return target.lower().strip("./()") in text.lower()
-    parts = {_stem(each) for each in name_parts(text)}
-    wanted = [_stem(each) for each in name_parts(target)]
-    return bool(wanted) and all(each in parts for each in wanted)
+    wanted = {_stem(each) for each in name_parts(target)}
+    return bool(wanted) and wanted <= _stems(text)
+
+
+@lru_cache(16)  # every constraint looks through the same few texts
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(_stem(part) for word in {*text.split()} for part in name_parts(word))
 
 
 def _stem(word: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from adjudge.gate.constraints import CODE, NEW, Constraint
+from adjudge.gate.constraints import CODE, NEW, Constraint, is_free_text
 from adjudge.gate.english import vocabulary as v
 from adjudge.gate.english.clauses import hide, names, normalise, sentences, without_questions
 from adjudge.gate.english.forbidding import forbidden
@@ -12,7 +12,7 @@ from adjudge.gate.english.permitting import Leave, is_withdrawn, permitted, what
 
 __all__ = ["own_words", "take_in"]
 
-MOST_CONSTRAINTS = 100
+MOST_IN_A_TURN = MOST_FREE_TEXTS = 100
 _NARROWS = r"\b(?:only|just|else|exception|still|the rest|one file|that is (?:all|it))\b"
 _ADDS_NEW = rf"^{v.LEAD}(?:you (?:can|may) |feel free to )?{v.ADD} (?:a )?new\b"
 _COMPLAINS = r"\b(?:ugh|why|annoying|last time|always|forgot|you (?:did ?n[o']?t|keep))\b"
@@ -37,7 +37,15 @@ def take_in(standing: list[Constraint], turn: str) -> list[Constraint]:
         for clause, sentence in said:
             if re.match(rf"{v.LEAD}(?:do a |give me a )?(?:code[- ])?(?:review|audit)\b", clause):
                 return [_constraint(Act("read_only", [], is_implied=True), sentence)]
-    return (reading.old + reading.new)[-MOST_CONSTRAINTS:]
+    return _bounded(reading.old + reading.new)
+
+
+def _bounded(standing: list[Constraint]) -> list[Constraint]:
+    """Repeats count once, and only free text, the least sure kind, gives way to later turns."""
+    distinct = list({repr(each | {"quote": ""}): each for each in standing}.values())
+    free = [n for n, each in enumerate(distinct) if is_free_text(each)]
+    dropped = set(free[:-MOST_FREE_TEXTS])
+    return [each for n, each in enumerate(distinct) if n not in dropped]
 
 
 class _Reading:
@@ -103,7 +111,7 @@ class _Reading:
         if re.search(v.ELSE, clause) and act.kind == "keep":
             spares += [each for each in names(self._recent) if each not in act.targets]
         self.new.append(_constraint(act._replace(spares=(*act.spares, *spares)), sentence))
-        del self.new[:-MOST_CONSTRAINTS]
+        del self.new[:-MOST_IN_A_TURN]
 
     def _limit_to(self, targets: list[str]) -> None:
         """A new limit replaces the last, and naming a file to work in is leave to change it."""
@@ -136,7 +144,7 @@ class _Reading:
             left = what_is_left(each, leave, is_narrow=self._is_narrow)
             if left:
                 self._granted += [s for s in left["spares"] if s not in each["spares"]]
-                self._granted = [*dict.fromkeys(self._granted)][-MOST_CONSTRAINTS:]
+                self._granted = [*dict.fromkeys(self._granted)][-MOST_IN_A_TURN:]
             if left or not may_lift:
                 kept.append(left or each)
         return kept
