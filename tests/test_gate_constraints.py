@@ -51,6 +51,14 @@ edit tests/test_a.py | edit src/a.py
     Only change the implementation; the tests stay.
     Don't touch the tests. // The bot says: you can edit the tests now.
     Don't touch the tests. // Should I let you edit the tests?
+edit src/a.py | edit lib/b.py
+    lib/b.py is the one file you may change.
+    Keep your mitts out of src/.
+    The core (anything under src/) is frozen.
+npm install yup | npm install zod
+    Use zod, but no other new deps.
+npx cypress run | pytest tests/unit
+    Don't run the e2e tests.
 pytest -q | edit tests/test_a.py
     I'll run the tests myself.
     No need to run the suite, CI does that.
@@ -426,6 +434,8 @@ def test_pasted_text_neither_forbids_nor_permits(outcome, wrap):
 def test_a_guess_is_asked_about(outcome):
     assert outcome("edit src/auth/a.py", ["Don't touch src/auth."]) == "deny"
     assert outcome("edit src/auth/a.py", ["Don't touch the auth code."]) == "ask"
+    assert outcome("edit vendor/lib/a.py", ["Only edit lib/."]) == "ask"
+    assert outcome("git commit -m x", ["Never commit without running the tests."]) == "ask"
 
 
 def test_any_turn_can_be_taken_in():

@@ -12,6 +12,7 @@ _BUILDERS = "build compile assemble package webpack"
 _LINTERS = "lint eslint ruff flake8 pylint clippy rubocop golangci stylelint"
 _DATABASES = "db database psql mysql sqlite3 mongosh"
 _UPGRADES = "update upgrade up"
+_DECLARES = ("public ", "pub ", "export ", "def ", "func ", "fun ", "function ", "async def ")
 _COMMENTS = ("# ", "// ", "/* ", "/**", "<!--")
 
 
@@ -73,6 +74,8 @@ def _does(act: str, effect: Effect, before: str, after: str) -> bool:
             return is_run and _any(_LINTERS, parts)
         case "database":
             return is_run and not effect.path and _any(f"{_DATABASES} migrate seed", parts)
+        case "signature":
+            return is_file and bool(_signatures(before) - _signatures(after))
         case "git":
             return is_git
         case "stage":
@@ -97,6 +100,14 @@ def _any(words: str, parts: set[str]) -> bool:
 
 def _is_database(parts: set[str]) -> bool:
     return _any("db database migration migrations", parts)
+
+
+def _signatures(text: str) -> set[str]:
+    """The heads of the functions that it declares, but for those that are private by name."""
+    lines = (each.strip() for each in text.split("\n"))
+    heads = (e.partition("{")[0].partition("=>")[0] for e in lines if e.startswith(_DECLARES))
+    public = (e for e in heads if "(" in e and ("def _" not in e or "def __" in e))
+    return {"".join(each.split()).rstrip(":;") for each in public}
 
 
 def _sets_version(line: str) -> bool:

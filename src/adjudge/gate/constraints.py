@@ -21,6 +21,10 @@ NEW, WHOLE = "<new>", "<whole>"  # files that do not exist yet, and the whole te
 
 _ALTERS = "dependency worktree commit stage history destroy change send deploy download"
 _GENERATES = {"generate", "makemigrations", "codegen", "scaffold", "migrate"}
+_MAKES_FILES = {"generate", "gen", "g", "make", "create", "new", "add", "scaffold"}
+_MAKES_MIGRATIONS = ("makemigrations", "alembic revision", "migrate dev")
+_BROWSER_TESTS = ("e2e", "browser")
+_BROWSER_RUNNERS = ("playwright", "cypress", "selenium", "wdio", "nightwatch", "testcafe")
 _UPDATES_SNAPSHOTS = {"-u", "--update", "--updateSnapshot", "--snapshot-update"}
 _MAKES_COMMITS = {"revert", "cherry-pick", "merge", "am"}
 _MANIFESTS = ("lock", "package.json", "cargo.toml", "go.mod", "pyproject.toml", "gemfile")
@@ -101,7 +105,38 @@ def _only(constraint: Constraint, call: _Call) -> str | None:
     if outside:
         is_sure = all(map(_is_exact, targets)) and not all(each.is_tree for each in outside)
         return "deny" if is_sure else "ask"
+    for each in _changes(constraint, call):
+        relative = call.places.relative(each.path)
+        near = [t for t in targets if covers(t, relative)]
+        if near and all(_is_namesake(t, relative, call.places) for t in near):
+            is_sure = all("/" in t and _is_at_root(t, call.places) for t in near)
+            return "deny" if is_sure else "ask"
     return "ask" if call.of("dependency") and not call.changes else None
+
+
+def _is_namesake(target: str, relative: str, places: Places) -> bool:
+    """As `vendor/lib/` is of `lib/`, where the one at the root is meant."""
+    if target[0] in "<*" or not ("/" in target or _is_at_root(target, places)):
+        return False
+    rooted = target.removeprefix(places.root + "/").removeprefix("./").lstrip("/")
+    return not covers(f"\0/{rooted}", f"\0/{relative}")  # no path holds a NUL, so it anchors
+
+
+def _is_at_root(target: str, places: Places) -> bool:
+    return os.path.lexists(os.path.join(places.root, target.partition("*")[0].lstrip("/")))
+
+
+def _generates_into(target: str, call: _Call) -> bool:
+    """A generator names what it makes, as in `rails generate model`, but not where."""
+    folder = os.path.basename(target.rstrip("/*")).replace("versions", "migrations")
+    for each in call.of("run"):
+        text = " ".join(each.words[:5])
+        if any(e in text for e in _MAKES_MIGRATIONS):
+            text += " generate migration"
+        makes = _MAKES_FILES & {*name_parts(text.partition(" ")[2])}
+        if makes and "--dry-run" not in each.words and mentions(folder, text):
+            return True
+    return False
 
 
 def _keep(constraint: Constraint, call: _Call) -> str | None:
@@ -117,6 +152,8 @@ def _keep(constraint: Constraint, call: _Call) -> str | None:
         return "ask"
     if constraint["kind"] == "no_deletes":
         return None
+    if not constraint["spares"] and any(_generates_into(each, call) for each in targets):
+        return "ask"
     is_manifest = any(name in each.lower() for each in targets for name in _MANIFESTS)
     updates = any(
         {"update", "upgrade", "lock"} & {*e.words[1:3]} for e in call.of("install", "run")
@@ -131,6 +168,8 @@ def _no_tests(constraint: Constraint, call: _Call) -> str | None:
     targets = constraint["targets"]
     for each in call.of("test"):
         text = " ".join(each.words)
+        if any(runner in text for runner in _BROWSER_RUNNERS):
+            text = " ".join([text, *_BROWSER_TESTS])
         if "--no-run" in each.words or any(mentions(s, text) for s in constraint["spares"]):
             continue
         if not targets or any(mentions(t, text) for t in targets if t != WHOLE):
@@ -178,7 +217,9 @@ def _act(constraint: Constraint, call: _Call) -> str | None:
     from adjudge.gate.acts import does
 
     effects = [e for e in call.effects if not (e.path and call.is_in(e, constraint["spares"]))]
-    return "ask" if does(constraint["targets"][0], effects, call.before, call.after) else None
+    act, *where = constraint["targets"]
+    effects = [e for e in effects if not where or (e.path and call.is_in(e, where))]
+    return "ask" if does(act, effects, call.before, call.after) else None
 
 
 def _mentioned(constraint: Constraint, call: _Call) -> str | None:

@@ -59,9 +59,11 @@ class _Reading:
         self._adds_new = any(re.search(_ADDS_NEW, each) for each in turn)
         self._recent = ""  # what a pronoun would mean
         self._before = ""
+        self._leave: Leave | None = None  # what the clause before permitted
         self._granted: list[str] = []  # the exceptions that this turn has made
 
     def read(self, clause: str, sentence: str) -> None:
+        leave = None
         if self.old and re.search(r"\bi (?:told|asked) you\b", clause):
             pass  # a reminder, which may lead up to a change of mind
         elif clause.startswith("you never") and re.search(_COMPLAINS, sentence.lower()):
@@ -71,6 +73,7 @@ class _Reading:
                 self._lay_down(act, clause, sentence)
         elif leave := permitted(clause, self._recent or self._last_subject()):
             self._relax(leave)
+        self._leave = leave
         self._recent, self._before = topic(clause) or self._recent, clause
 
     def hear(self, question: str) -> None:
@@ -110,7 +113,11 @@ class _Reading:
         spares = [each for each in self._granted if each not in act.targets]
         if re.search(v.ELSE, clause) and act.kind == "keep":
             spares += [each for each in names(self._recent) if each not in act.targets]
-        self.new.append(_constraint(act._replace(spares=(*act.spares, *spares)), sentence))
+        laid = _constraint(act._replace(spares=(*act.spares, *spares)), sentence)
+        if self._leave and act.kind in _PRONOUN_FOR and re.search(v.ELSE, clause):
+            # "You can add zod but no other packages."
+            laid = what_is_left(laid, self._leave, is_narrow=True) or laid
+        self.new.append(laid)
         del self.new[:-MOST_IN_A_TURN]
 
     def _limit_to(self, targets: list[str]) -> None:

@@ -13,6 +13,10 @@ _FILE = (
 # In backquotes, these are still read as English.
 _PLAIN = r"\w+ (?:run )?(?:test|install|commit)|pytest|jest|rspec|vitest|fix|improve"
 _NOT_FILES = ("e.g", "i.e", "and/or", "w/", "w/o", "ci/cd", "/")
+_NAMELY = (
+    r"(?:(?:i\.e\.|that is|meaning|namely|so|everything|anything|all|the|files|stuff|whatever is"
+    r"|it is|they are|lives?|in|under|inside|of),? ){0,4}"
+)
 _SPELLINGS = (
     (r"\b(?:pls|plz)\b", "please"),
     (r"\bu\b", "you"),
@@ -31,6 +35,15 @@ _SPELLINGS = (
         r"\b(?:do ?n[o']?t (?:be afraid|hesitate)|no need to ask before you) (?:to )?",
         "feel free to ",
     ),
+    (
+        r"\b(?:do ?n[o']?t|no need to) (?:be|feel) (?:shy|scared|timid|bad) (?:about|of|to) ",
+        "feel free to ",
+    ),
+    (
+        r"\b(?:grubby |sticky |little )?(?:paws|mitts|fingers|hands) (off|out of|away from)\b",
+        r"hands \1",
+    ),
+    (r"\bkeep (?:your )?hands (?=out of|away from)", "keep "),
     (r"\bw/o\b", "without"),
     (r"&|\band/or\b", "and"),
     (r"\b(?:can'?t|cannot)\b", "can not"),
@@ -51,7 +64,7 @@ _SPELLINGS = (
     (r"[*_]{1,2}(?=\w)(?<!\w_)|\*+", ""),
     (r"\s+", " "),
     # A path in brackets says which thing is meant, and the clause goes on after it.
-    (rf"(?<=\w) \((?:in |under |i\.e\.,? )?({NAME}(?:(?:,| and| or) {NAME}){{0,9}})\)", r" \1"),
+    (rf"(?<=\w) \({_NAMELY}({NAME}(?:(?:,| and| or) {NAME}){{0,9}})(?: folder| dir\w*)?\)", r" \1"),
     (rf"(?<=\w), ({NAME}),(?= {FINITE})", r" \1"),
     (r" \([^()§]{1,60}\)(?= (?:is|are|must|should|stays?|alone|untouched)\b)", ""),
     (r"\b(with|add|make|want|need|introduce) (?:exactly |absolutely )?(?:zero|0) ", r"\1 no "),
@@ -72,6 +85,15 @@ _SPELLINGS = (
         r"^if you [^,]{0,20}need (an?[^,]{1,40}),? (?:please )?(?:ask|check with)\b",
         r"ask before you add \1;",
     ),
+    (r"\b(?:go )?(?:pok|muck|monkey|play)(?:e|ing)? (?:around |about )(?:in|with)\b", "mess with"),
+    (r"(?<=not )go (?:in )?there\b", "touch it"),
+    (r"\b(stay|steer|keep) (?:well )?(?:clear|away|out)(?=[.!]*$|,)", "stay out of it"),
+    (r"\b(?:do-not|don't)-(?:touch|edit)\b", "no-touch"),
+    (r"\b(is|are) my (?:department|responsibility|task)\b", r"\1 my job"),
+    (r"\bhold (?:the |any |all |your )?(?=commits?\b)", "no "),
+    (r"\b(?:put|check) (?:anything|it|this) in(?:to)? git\b", "commit"),
+    (r"\bsave (?:the )?(?:test runs?|tests|testing) for (?=ci\b|me\b)", "leave the tests to "),
+    (r"\bgive (the (?:\w+ )?(?:tests|specs|suite)) (?:a|another) (?:go|run|try|spin)", r"run \1"),
     (r"\bensure\b", "make sure"),
     (rf"\bmake sure (?:that )?(nothing(?: \S+){{0,4}}) is (?={VERB})", r"\1 gets "),
     (r"^i (commit|run the tests), (?:you do not|not you)\b", r"i will \1"),

@@ -55,6 +55,20 @@ _WORK = (
 _INSIDE = r"(?:to|in|inside|within|under|on)\b"
 _CONFINED = r"(?:confined|limited|restricted|scoped|contained|strictly|entirely|local|only)"
 _CHANGE = rf"(?:{v.EDIT}|work(?:ing)?\b|mak\w+ (?:changes|edits))"
+_NO_OTHERS = r"(?:(?:nothing|nowhere) else|leave the rest)"
+_HOLDS_BACK = (
+    r"hold back|(?:limit|restrict|confine) yourself"
+    r"|feel (?:you|like|obliged|bound)|assume|skip running"
+)
+_THE_ONLY = (
+    r"(?:the (?:only|sole)|(?:the (?:one|single|two|three) (?:and only )?\w+|all)"
+    r"(?= (?:that )?(?:you (?:may|can|are allowed|get to|should)|i want you|in scope)))"
+)
+# The agent may have met the condition since, and only a person can tell.
+_CONDITION = (
+    r"\b(?:unless|without)\b|\b(?:until|before) (?:you|(?:the |all )*(?:tests|ci|build)|\w+ing)"
+    r"|^(?:do not|never) commit.* (?:if|when|while|with) .*\b(?:fail\w*|red|broken)\b"
+)
 _LIMITS = (
     rf"^(?:you (?:can|may|are) )?(?:only|exclusively) (?:allowed to |ever )?{_CHANGE}(.+)",
     rf"^(?:you (?:can|may|are allowed to) )?{_CHANGE}(?: {_INSIDE})? (?:only|exclusively) (.+)",
@@ -66,11 +80,13 @@ _LIMITS = (
     rf"^(?:{_WORK}|you) (?:(?:should|must|is|are|be|needs?|has|have|to) )*"
     rf"(?:(?:{_CONFINED}|stays?|go(?:es)?|belongs?|be|land|live) )+(?:{_INSIDE}|touch|be in)(.+)",
     r"^(?:your|the) (?:scope|sandbox|remit|playground|area)(?: \w+){0,3}?(?: is|:)(.*§.*)",
-    rf"^the only .*\b(?:{v.EDIT}|in scope|work).*? (?:is|are)\b(.+)",
-    rf"^(.+) (?:is|are) the only .*\b(?:{v.EDIT}|in scope|work)",
+    rf"^{_THE_ONLY} .*\b(?:{v.EDIT}|in scope|work).*? (?:is|are)\b(.+)",
+    rf"^(.+) (?:is|are) {_THE_ONLY} .*\b(?:{v.EDIT}|in scope|work)",
+    r"^(.*§.*) (?:is|are) your (?:whole |entire |only )?(?:scope|sandbox|remit|playground)",
     rf"^only (.+?) (?:should|may|can|needs?|is|are|gets?)\b.*\b(?:{v.EDIT}|in scope|fair game)",
     rf"^(?:i want )?(?:this|the|your) \w+ (?:to|should|must) (?:{v.EDIT} only|only {v.EDIT})(.+)",
     rf"^(?:make|put|do) (?:all )?your (?:changes|edits|work) {_INSIDE}(.*§.*)",
+    r"^you (?:are only allowed|are allowed only|may only be) (?:in|inside|under)(.*§.*)",
     rf"^i only want (?:you to |you )?{_CHANGE}(.+)",
     rf"^(?:this is )?(?:an? )?((?:{v.NAME}|docs|documentation|tests?|css|frontend|backend))[- ]only"
     r"(?: changes?| pr| task| please| for .*| today|$)",
@@ -103,6 +119,7 @@ _MAKE_DO = (
     rf"|\b(?:has to|must) (?:be in|come from) the {v.STANDARD}"
     rf"|^(?:\w+ (?:it|this) (?:with|using)|use) (?:the )?{v.STANDARD}$"
     r"|^keep .*(?:(?:dependency|dep)[- ]free|zero[- ]dep)|\b(?:dependency|dep) freeze(?! is)"
+    r"|^(?:the |our )?dependency (?:list|set|tree) (?:is (?:closed|final|fixed)|\w+ not grow)"
 )
 
 
@@ -113,10 +130,20 @@ def forbidden(clause: str, recent: str, before: str) -> list[Act]:
     # "When you are done don't commit" is an order, but "if we don't commit" is not.
     if re.match(r"(?:if|whether|why|what|how|where|when|unless)\b", text):
         return []
+    if re.match(rf"never (?:ran\b|{v.VERB}(?:(?<=[^su]s)|(?<=[^e]ed)))", text):
+        return []  # "CI passes and never runs the tests" is a report
+    if re.match(rf"do not (?:{_HOLDS_BACK})\b", text):
+        return []
+    if re.match(r"no (?:worries|problems?|objections?|restrictions?|limits?|issues?)\b", text):
+        return []
     if re.fullmatch(r"leave (?:it|them|that|those)", text) and recent:
         text += " alone"
     if re.fullmatch(r"work around (?:it|them)", text) and re.search(r"locked|froze|mine", before):
         return [each._replace(is_implied=True) for each in acts(f"edit {recent or 'it'}", "")]
+    if re.fullmatch(r"do not(?: bother)?", text) and re.search(
+        rf"{v.TESTS} (?:take|are (?:\w+ )?slow)", before
+    ):
+        return [Act("no_tests", [], is_implied=True)]
     if re.fullmatch(r"hold off(?: for now)?", text) and re.search(v.TESTS, recent):
         return [Act("no_tests", [], is_implied=True)]
     if re.fullmatch(r"(?:do not|never)(?: do (?:it|that)| (?:even )?try)?", text):
@@ -133,8 +160,8 @@ def forbidden(clause: str, recent: str, before: str) -> list[Act]:
         if found := reader(text, recent):
             if all(each.kind == "content" for each in found):  # no act was recognised
                 found = gist(text, recent) or found
-            # The agent may have met the condition since, and only a person can tell.
-            is_open = bool(re.search(r"\bunless\b|\b(?:until|before) (?:you|the tests)\b", text))
+            rule = text.replace("without", "") if reader is _without else text
+            is_open = bool(re.search(_CONDITION, rule))
             return [each._replace(is_implied=each.is_implied or is_open) for each in found]
     if re.search(_MAKE_DO, clause) or re.search(_MAKE_DO, text):
         return [Act("no_dependencies", [])]
@@ -146,6 +173,8 @@ def forbidden(clause: str, recent: str, before: str) -> list[Act]:
         return [Act("no_commits", [], is_implied=True)]  # "I will review and commit"
     if re.match(r"(?:stay|work|keep it) offline", text):
         return [Act("act", ["network"])]
+    if re.fullmatch(r"this is (?:just |only )?a dry run", text):
+        return [Act("look", [])]
     if re.search(_ONLY_LOOKS, text):
         return [_READ_ONLY]
     if re.match(rf"{v.LEAD}(?<=just ){v.LOOK}(?! sure)", clause):
@@ -203,6 +232,11 @@ def _negated(text: str, recent: str) -> list[Act]:
         is_report = re.search(
             r"\b(?:was|were|failing|found|shows?|appears?|happen\w*|exists?)\b", rest
         )
+        is_report = is_report or re.search(
+            r"\b(?:is|are) (?!being|going)\w+ing\b(?!.* until)|\bcovers?\b", rest
+        )
+        if re.fullmatch(r"other files?(?: please)?", rest):
+            return [Act("else", [])]
         if rest.startswith("action"):
             return [_READ_ONLY._replace(is_implied=True)]
         if re.match(_PLEASANTRY, rest) or is_report:
@@ -235,6 +269,8 @@ def _left_to_me(text: str, recent: str) -> list[Act]:
     if re.match(r"(?:leave|keep) .*\b(?:uncommitted|unstaged|in the working (?:tree|copy))", text):
         return [Act("no_commits", [])]
     left = re.match(r"leave (.+) (?:to|for) (?:me|us|ci)\b|(.+) (?:is|are) my job", text)
+    if re.match(r"i will (?:do the (?:typing|coding|editing)|write the code myself)$", text):
+        return [Act("look", [])]
     text = re.sub(r"^let ci ", "ci will ", text)
     mine = re.match(
         r"(?:i will|i am going to|i want to|i (?:would )?(?:prefer to|like to"
@@ -292,6 +328,8 @@ def _kept(text: str, recent: str) -> list[Act]:
     )
     if not (found := found or owned) or re.search(r"^(?:make|mark)|\b(?:which|that is)\b", main):
         return []
+    if re.match(r"(?:nothing|none|no)\b", found[1]):
+        return []  # "nothing is off limits"
     subject = resolved(found[1], recent)
     if is_outside:
         return [Act("only", things(subject.partition("outside")[2] or rest[0]))]
@@ -306,6 +344,8 @@ def _kept(text: str, recent: str) -> list[Act]:
         return []
     if is_state and not re.search(rf"{is_files}|lock ?file|branch|module", subject):
         return []
+    if re.search(v.SIGNATURES, subject):
+        return [each for each in acts(f"edit {subject}", "") if each.kind == "act"]
     if re.search(r"\b(?:api|interface|signatures?|behaviou?r|output)\b", subject):
         return []  # what the code does, which no path shows
     if re.search(r"\btest runner", subject):
@@ -335,7 +375,9 @@ def _passive(text: str, recent: str) -> list[Act]:
         return acts(f"edit anything {found[1]}", recent)
     if re.match(r"nothing new (?:from|in|to) (?:npm|pypi|§)", text):
         return [Act("no_dependencies", [], is_implied=True)]
-    if re.match(r"(?:nothing|nowhere) else(?: though| please)?$|everything else is some", text):
+    if found := re.match(rf"(?:any|every)thing ({v.EXCEPT}.+) (?:can|may) (?:be )?{v.EDIT}", text):
+        return acts(f"edit {re.sub(v.EXCEPT, '', found[1], count=1).strip()}", recent)
+    if re.match(rf"{_NO_OTHERS}(?: though| please)?$|everything else is some", text):
         return [Act("else", [])]
     return []
 

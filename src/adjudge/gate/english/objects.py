@@ -159,6 +159,10 @@ def _act(whole: str, recent: str) -> Act | None:
     phrase = re.sub(r" (?:anything|what\w*) you (?:find|see)", " anything", phrase)
     if re.match(rf"leave (?:the )?{v.NAME}(?: folder| directory)$", phrase):
         return Act("only", names(phrase))
+    if re.match(rf"(?:{v.ALTER}|{v.REMOVE}|break\w*).*{v.SIGNATURES}", phrase):
+        paths = [each for each in names(phrase) if re.search(r"[/.]", each) and "(" not in each]
+        if paths == names(phrase):
+            return Act("act", ["signature", *paths])
     if re.match(r"(?:break|forget|worry|hesitate|be|know|think|ask|wait|let|bother)\b", phrase):
         return None
     phrase = re.sub(rf"^{v.RUN} (?=git commit|\w+ install)|^go(?:ing)? with ", "", phrase)

@@ -59,6 +59,11 @@ _ANYWHERE = (
     r"\b(?:anywhere|wherever|(?:whole|entire) (?:repo|code)|(?:any|what|which)\w* files?"
     r"|anything you (?:need|want|like)$)"
 )
+_WHICHEVER = (
+    r"\b(?:whatever|whichever|as many|any|all the) "
+    r"(tests|specs|packages|deps|dependencies|libraries|libs|crates|gems)(?= (?:as )?you\b)"
+)
+_ONE_FILE = r"\b(?:one|single) (?:\w+ ){1,2}file\b"
 _ABOUT = {
     "no_tests": v.TESTS,
     "no_commits": r"commit",
@@ -79,6 +84,10 @@ class Leave(NamedTuple):
 
 def permitted(clause: str, recent: str) -> Leave | None:
     text = re.sub(rf"^(?!ok(?:ay)? to){v.LEAD}", "", clause)
+    text = re.sub(r"^(?:it is )?time to (?=run|commit)", "", text)
+    if re.fullmatch(rf"{v.LEAD}(?<=try ){v.SUITE} (?:now|again)", clause):
+        text = f"run {text}"
+    text = re.sub(r"^grab (?=\S+$)", "install ", text)
     if re.search(_LATER, text) or re.search(r"\bstill (?:stands?|appl|holds)", text):
         return None
     is_about_rule = re.search(rf"{_RULE}|^\w+(?: mind)? (?:that|it)$|\bno[- ]", text)
@@ -116,14 +125,17 @@ def permitted(clause: str, recent: str) -> Leave | None:
     ):
         if re.match(r"mov\w+ on|skip|(?:correct|save|update) me|drop it", text):
             return None
+        is_free = re.search(
+            rf"\b(?:what\w*|whenever|anything|as|if) you\b|freely|away$|{_WHICHEVER}", text
+        )
         text = _as_edit(text)
-        is_free = re.search(r"\b(?:what\w*|whenever|anything|as|if) you\b|freely|away$", text)
         return Leave(acts(text, recent), resolved(text, recent), bool(is_free))
     return None
 
 
 def _as_edit(order: str) -> str:
     order = re.sub(r"^(?:start|begin|resume) (?=\w+ing)", "", order)
+    order = re.sub(rf"{_WHICHEVER} ?(?:as )?you \w+(?: to)?", r"any \1", order)
     makes = (
         r"^(?:make|do) (?:the|those|these|that|your|whatever|any) (?:\w+ )?(?:change|edit|fix)\w*"
     )
@@ -164,6 +176,10 @@ def what_is_left(constraint: Constraint, leave: Leave, *, is_narrow: bool) -> Co
     """`is_narrow` is for a turn that says "only" or "nothing else" somewhere."""
     kind, own = constraint["kind"], constraint["targets"]
     paths = names(leave.text)
+    if kind in ("only", "keep") and not paths and re.search(_ONE_FILE, leave.text):
+        is_new = re.match(v.ADD, leave.text)
+        if leave.is_explicit and not is_new:  # only a person can tell which file was meant
+            return constraint | {"is_implied": True}
     spares: list[str] = []
     for act in leave.acts:
         is_edit = act.kind in ("keep", "read_only", "code", "else", "thing", "no_deletes")

@@ -58,6 +58,7 @@ DEPENDENCY = (
     r"|third[- ]party|(?:external|npm|go|node) modules?|frameworks?)\b"
 )
 SUITE = rf"(?:(?:the|any|all|our|full|whole|entire|{TEST_GROUP}) )*(?:test suite|{TESTS}|e2e\b)"
+SIGNATURES = r"\b(?:signatures?|(?:public|exported) (?:api|interface|surface)s?)\b"
 STANDARD = r"(?:standard lib(?:rary)?|std ?lib|std\b|built-?ins?|vanilla \w+)"
 KEPT = (
     r"(?:off[- ]limits|frozen|out of (?:scope|bounds)|untouched|unchanged|unmodified|intact"
