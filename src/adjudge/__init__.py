@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "errors": """AdjudgeError ConfigError Forbidden InvalidInput LedgerError ModelError NoCredit
-        NotFound Overloaded TooLarge TooManyTokens Unauthorized Unavailable UnknownModel""",
+    "errors": """AdjudgeError BadPacket BudgetUnreachable ConfigError Forbidden InvalidInput
+        LedgerError ModelError NoCredit NotFound Overloaded StaleTicket Stopped TooLarge
+        TooManyTokens Unauthorized Unavailable UnknownModel""",
     "evaluation": "Lab",
     "questions": "Answer Choice ChoiceAnswer Noul NoulAnswer Question Score ScoreAnswer",
     "records": "Answers Case Event LabelledCase Receipt Verdict",

@@ -9,6 +9,10 @@ AdjudgeError
 │   ├── UnknownModel
 │   └── NotFound
 ├── ConfigError         adjudge.yaml or a decision file
+├── Stopped             a steering control refuses to go on
+│   ├── BudgetUnreachable
+│   ├── StaleTicket
+│   └── BadPacket
 ├── Unauthorized
 ├── Forbidden
 ├── NoCredit            with an upstream
@@ -71,6 +75,28 @@ class NotFound(InvalidInput):
 class ConfigError(AdjudgeError):
     status = 409
     error_type = "configuration_error"
+
+
+class Stopped(AdjudgeError):
+    status = 409
+    error_type = "stopped_error"
+
+
+class BudgetUnreachable(Stopped):
+    def __init__(self, budget: int, least: int):
+        super().__init__(
+            f"Budget unreachable: with every old tool call and result taken out, {least:,} tokens "
+            f"remain, and the budget is {budget:,}. Nothing was changed."
+        )
+        self.least = least
+
+
+class StaleTicket(Stopped):
+    pass
+
+
+class BadPacket(Stopped):
+    pass
 
 
 class Unauthorized(AdjudgeError):

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 
 from adjudge import yamlfile
 from adjudge.content import digest, suggest, validate
+from adjudge.decisions import bundled
 from adjudge.decisions.bundled import GATE, gate_definition
 from adjudge.decisions.spec import Decision, Lineup
 from adjudge.errors import ConfigError, InvalidInput, LedgerError, Misplaced, NotFound
-from adjudge.gate.settings import THRESHOLDS, GateSettings
+from adjudge.gate.settings import THRESHOLDS, GateSettings, SteeringSettings
 from adjudge.ledger.keys import new_secret
 from adjudge.models.settings import LEARNED, LOCAL, ModelSettings, UpstreamSettings, Url, Variable
 from adjudge.records import SYSTEM_ONE, Name, Names, Strict, is_reserved
@@ -47,6 +48,7 @@ class Settings(Strict):
     hosts: Names = Field(default_factory=list)
     max_pending: int = Field(256, ge=1, le=10_000)
     gate: GateSettings = GateSettings()
+    steering: SteeringSettings = SteeringSettings()
 
     @cached_property
     def lineup(self) -> Lineup:
@@ -80,12 +82,15 @@ class Project:
         file = find_file(self.folder, "adjudge")
         self.settings = yamlfile.load(file, Settings, folder=self.folder) if file else Settings()
         self._loaded: dict[str, tuple[Path, tuple[int, ...], Decision]] = {}
+        self._bundled = cache(self._load_bundled)
         # Set by whoever has the ledger open: for each promoted decision, how to load it.
         self.promoted: Callable[[], Mapping[str, Callable[[], Decision]]] = dict
+        self.recorded: Callable[[], Iterable[str]] = list  # and the decisions that it knows
 
     def decision_names(self) -> list[str]:
         is_gated = (self.folder / ".adjudge" / "gate").is_dir()
-        return sorted({*self.file_names(), *self.promoted(), *[GATE] * is_gated})
+        in_use = bundled.FILES.keys() & {*self.recorded(), *[GATE] * is_gated}
+        return sorted({*self.file_names(), *self.promoted(), *in_use})
 
     def file_names(self) -> list[str]:
         files = (self.folder / "decisions").glob("[!.]*")
@@ -114,6 +119,8 @@ class Project:
         found = find_file(self.folder / "decisions", name) if name in names else None
         if found is None and name == GATE:
             return self._gate
+        if found is None and name in bundled.FILES:
+            return self._bundled(name)
         if found is None:
             raise NotFound(f"There is no decision {name!r}. {suggest(name, names)}")
         if name == SYSTEM_ONE:
@@ -122,6 +129,9 @@ class Project:
         decision = yamlfile.load(found, Decision, **self._context)
         self._loaded[name] = found, stamp, decision
         return decision
+
+    def _load_bundled(self, name: str) -> Decision:
+        return yamlfile.load(bundled.FILES[name], Decision, **self._context)
 
     @cached_property
     def _gate(self) -> Decision:
@@ -132,7 +142,7 @@ class Project:
         known = {}
         for name in self.decision_names():
             decision = self.decision(name)
-            if decision.outcome_question not in decision.options_from and name != GATE:
+            if decision.outcome_question not in decision.options_from and name not in bundled.FILES:
                 known[name] = decision.questions[decision.outcome_question].outcomes
         matching = [name for name in known if _option_set(known[name]) == _option_set(options)]
         if len(matching) > 1:

@@ -19,6 +19,7 @@ from adjudge.cli import (
     measuring,
     project,
     releasing,
+    steering,
 )
 from adjudge.cli.output import say
 from adjudge.errors import AdjudgeError, ConfigError, InvalidInput
@@ -34,6 +35,7 @@ for command in (
     *(learning.label, learning.sample, learning.learn, learning.adopt),
     *(measuring.evaluate, measuring.compare, measuring.probe, measuring.replay),
     *(releasing.shadow, releasing.promote, releasing.rollback),
+    *(steering.compact, steering.restore),
 ):
     app.command("eval" if command is measuring.evaluate else None)(command)
 app.add_typer(releasing.holdout, name="holdout")

@@ -7,12 +7,13 @@ from typing import Any
 from ruamel.yaml import YAML
 
 GATE = "tool-gate"
+FOLDER = Path(__file__).with_name("controls")
+FILES = {file.stem: file for file in FOLDER.glob("*.yaml")}
 
 
 def gate_definition(thresholds: Mapping[str, float]) -> dict[str, Any]:
     """Each question asks about a hazard, which is present at p >= t and absent at p <= 1 - t."""
-    file = Path(__file__).with_name(f"{GATE}.yaml")
-    definition: dict[str, Any] = YAML(typ="base", pure=True).load(file)
+    definition: dict[str, Any] = YAML(typ="base", pure=True).load(FILES[GATE])
 
     def hazard(name: str) -> str:
         is_score = definition["questions"][name]["type"] == "score"

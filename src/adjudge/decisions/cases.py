@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from adjudge.content import is_blank, lookup, validate
-from adjudge.decisions.spec import Decision
+from adjudge.decisions.spec import Decision, OwnedChoice
 from adjudge.errors import InvalidInput
 from adjudge.ledger.masking import REDACTED, redact
+from adjudge.models.signals import signals_of
 from adjudge.questions import Choice, Question
 
 
@@ -71,7 +72,8 @@ def _with_options(question: Question, path: str, options: Any) -> Choice:
     if isinstance(options, list) and all(isinstance(each, str) for each in options):
         options = dict.fromkeys(options)
     try:
-        return validate(Choice, {"instructions": question.instructions, "criteria": options})
+        asked = validate(Choice, {"instructions": question.instructions, "criteria": options})
+        return OwnedChoice.with_signals(asked, signals_of(question))
     except InvalidInput as error:
         raise InvalidInput(
             f"`{path}` must hold the options, as a list of names or an object ({error})."

@@ -81,12 +81,19 @@ class Rule(Strict):
 
     @property
     def reads_answers(self) -> bool:
-        return "answers" in self._compiled[2]
+        return "answers" in self.variables
+
+    @property
+    def variables(self) -> list[str]:
+        return self._compiled[2]
 
     @property
     def paths_read(self) -> list[str]:
-        paths = re.findall(rf"\bstate((?:{_STEP}(?![\w(]))+)", self.when)
-        tested = re.findall(rf"({_STRING}) in state\b(?!\.)", self.when)
+        return self.paths_under("state")
+
+    def paths_under(self, variable: str) -> list[str]:
+        paths = re.findall(rf"\b{variable}((?:{_STEP}(?![\w(]))+)", self.when)
+        tested = re.findall(rf"({_STRING}) in {variable}\b(?!\.)", self.when)
         steps = [re.findall(_STEP, path) for path in paths] + [[name] for name in tested]
         return [".".join(step.strip(".[]'\"") for step in each) for each in steps]
 

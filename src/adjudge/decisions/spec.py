@@ -11,7 +11,9 @@ from adjudge.content import Text, digest, suggest
 from adjudge.decisions.rules import Rule
 from adjudge.errors import Misplaced
 from adjudge.ledger.masking import is_named
+from adjudge.models import signals
 from adjudge.models.settings import LEARNED
+from adjudge.models.signals import Signalled, Signals
 from adjudge.questions import Choice, Noul, Question, Score
 from adjudge.records import RESERVED, Name, Names, Strict, is_reserved
 
@@ -53,10 +55,23 @@ class Accept(Strict):
         return self.max_error or self.max_disagreement
 
 
-class OwnedChoice(Choice):
+class OwnedNoul(Signalled, Noul):
+    pass
+
+
+class OwnedScore(Signalled, Score):
+    pass
+
+
+class OwnedChoice(Signalled, Choice):
     """In a decision, options can be a plain list of names, or come with each case."""
 
     criteria_from: Name | None = None
+
+    @classmethod
+    def with_signals(cls, question: Choice, given: Signals) -> Choice:
+        """For signals that were checked when their decision was loaded."""
+        return cls.model_construct(None, **dict(question), signals=given) if given else question
 
     @model_validator(mode="before")
     @classmethod
@@ -73,15 +88,16 @@ class OwnedChoice(Choice):
         return value
 
 
+OwnedQuestion = Annotated[OwnedNoul | OwnedChoice | OwnedScore, Field(discriminator="type")]
+
+
 class Decision(Strict):
     owner: Name
     description: Text | None = None
     requires: Names = Field(default_factory=list)
     state: Annotated[Names, Field(min_length=1)] | None = None
     redact: Names = Field(default_factory=list)
-    questions: dict[Name, Annotated[Noul | OwnedChoice | Score, Field(discriminator="type")]] = (
-        Field(min_length=1)
-    )
+    questions: dict[Name, OwnedQuestion] = Field(min_length=1)
     rules: list[Rule] = Field(default_factory=list)
     outcome: Name | None = None
     models: Annotated[Names, Field(min_length=1)] | None = None
@@ -112,6 +128,11 @@ class Decision(Strict):
                 rule.check(self.questions, set(self.options_from))
             except ValueError as error:
                 raise Misplaced(str(error), "rules", index, "when") from None
+        for name, question in self.questions.items() if self.state else ():
+            for path in signals.paths_read(question):
+                if path not in (self.state or ()) and path.split(".")[0] not in (self.state or ()):
+                    problem = f"models cannot read {path!r}: list it under `state`"
+                    raise Misplaced(problem, "questions", name, "signals")
         for outcome in self.accept.max_miss.keys() - set(self.outcomes):
             hint = suggest(outcome, self.outcomes)
             raise Misplaced(f"{outcome!r} is not an outcome. {hint}", "accept", "max_miss", outcome)
@@ -191,6 +212,7 @@ class Decision(Strict):
         if len(self.requires) == 1 and not self.state:  # bare text fills it
             paths += self.requires
         paths += re.findall(r"`(\w[\w.]*)[`\[]", wording)
+        paths += [path for each in self.questions.values() for path in signals.paths_read(each)]
         return paths + [path for rule in rules for path in rule.paths_read]
 
     def redacts(self, path: str) -> bool:

@@ -43,6 +43,7 @@ class Workspace:
         self._starting = threading.Lock()
         self.stored = lru_cache(maxsize=256)(self._stored)
         project.promoted = self._promoted
+        project.recorded = self.ledger.decision_names
 
     def _promoted(self) -> dict[str, Callable[[], Decision]]:
         with self.ledger.database.reading() as connection:

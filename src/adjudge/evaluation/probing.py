@@ -9,12 +9,14 @@ from pydantic import BaseModel
 
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.pipeline import NO_MODEL, Pipeline
+from adjudge.decisions.spec import OwnedChoice
 from adjudge.errors import InvalidInput
 from adjudge.evaluation.cases import CaseSet
 from adjudge.evaluation.statistics import Rate, rate
 from adjudge.evaluation.trying import judge, proposal
 from adjudge.models.base import Model, Query, Reply
 from adjudge.models.settings import LEARNED
+from adjudge.models.signals import signals_of
 from adjudge.models.text import spaced
 from adjudge.questions import Choice
 from adjudge.records import Judgement, is_reserved
@@ -108,7 +110,15 @@ class Disguised:
 
 def _masked(question: Any, mask: dict[str, tuple[str, Any]]) -> Choice:
     criteria = {shown: description for shown, (_, description) in mask.items()}
-    return Choice(instructions=question.instructions, criteria=criteria)
+    shown_as = {real: shown for shown, (real, _) in mask.items()}
+    signals = {
+        term: {shown_as.get(n, n): w for n, w in weight.items()}
+        if isinstance(weight, dict)
+        else weight
+        for term, weight in signals_of(question).items()
+    }
+    shown = Choice(instructions=question.instructions, criteria=criteria)
+    return OwnedChoice.with_signals(shown, signals)
 
 
 def _under(names: Sequence[str], question: Choice) -> dict[str, tuple[str, Any]]:

@@ -92,6 +92,10 @@ class Ledger:
             if named:
                 self._defined[name] = version
 
+    def decision_names(self) -> list[str]:
+        with self.database.reading() as connection:
+            return list(connection.scalars(sa.select(outcomes.c.decision).distinct()))
+
     def definition(self, name: str, version: str) -> dict[str, Any]:
         with self.database.reading() as connection:
             if not version or not (found := queries.history(connection, f"{name}@{version}")):

@@ -112,7 +112,7 @@ class YesNo(_Fixed):
         yes, no = evidence[: self.supporting], evidence[self.supporting :]
         # An unmet description of "no" is no evidence for "yes", unless it is all there is.
         logit = float(yes.mean() - no.clip(0).sum() if len(yes) else -no.sum())
-        return _softmax([0.25 if side is None else (side - 0.5) * logit for side in self.sides])
+        return softmax([0.25 if side is None else (side - 0.5) * logit for side in self.sides])
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Intensity(_Fixed):
 
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
         strength = min(1.1, max(-0.1, 0.5 + (float(odds[0]) - EVEN_ODDS) / 12))
-        return _softmax([-((each - strength) ** 2) / (2 * 0.25**2) for each in self.positions])
+        return softmax([-((each - strength) ** 2) / (2 * 0.25**2) for each in self.positions])
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,8 @@ class Levels(_Fixed):
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
         levels = np.arange(len(odds))
         spill = LEVEL_SPILL ** np.abs(levels[:, None] - levels)
-        spread = np.array(_softmax(LEVEL_SLOPE * odds)) @ (spill / spill.sum(1, keepdims=True))
-        return _softmax(np.log(spread))
+        spread = np.array(softmax(LEVEL_SLOPE * odds)) @ (spill / spill.sum(1, keepdims=True))
+        return softmax(np.log(spread))
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ class Options:
         bar = self.weights[0] * BARELY_FITS[self.weights] + self.weights[1] * by_chance
         own = [-math.inf if index is None else logits[index] for index in self.claim_of]
         pairs = zip(own, self.catches_all, strict=True)
-        return _softmax([max(logit, bar) if catches else logit for logit, catches in pairs])
+        return softmax([max(logit, bar) if catches else logit for logit, catches in pairs])
 
 
 def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
@@ -303,7 +303,7 @@ def _inline(text: str) -> str:
     return (text if is_acronym else text[:1].lower() + text[1:]).rstrip(".")
 
 
-def _softmax(logits: Sequence[float] | Floats) -> list[float]:
+def softmax(logits: Sequence[float] | Floats) -> list[float]:
     highest = max(logits)
     weights = [math.exp(logit - highest) for logit in logits]
     total = math.fsum(weights)  # exact, so the same in any order

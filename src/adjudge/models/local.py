@@ -1,7 +1,7 @@
 """`local`: answers any question with no training, from an entailment model on the CPU."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -15,7 +15,9 @@ from adjudge.models.engine.packing import Tokens
 from adjudge.models.engine.runtime import resolve
 from adjudge.models.hypotheses import Plan, is_catch_all, length_drift, plan
 from adjudge.models.settings import LocalSettings
+from adjudge.models.signals import READING, signals_of
 from adjudge.models.text import named_fields, render, with_mentioned
+from adjudge.models.weighing import Scales, Weighing
 from adjudge.questions import Answer, Choice, Question
 from adjudge.records import Usage
 
@@ -50,10 +52,16 @@ class _Task:
         return not self.answer or self.answer.sureness < IN_DOUBT or is_catch_all(self.answer.top)
 
 
+def _is_read(question: Question) -> bool:
+    signals = signals_of(question)
+    return not signals or READING in signals
+
+
 class LocalModel:
     def __init__(self, settings: LocalSettings):
         self.settings = settings
         self._plan = lru_cache(maxsize=1024)(self._make_plan)
+        self._scales = Scales(lambda: self.embedder, lambda: self.entailment)
 
     @cached_property
     def entailment(self) -> Entailment:
@@ -82,6 +90,32 @@ class LocalModel:
         self.answer([Query("A test.", {"test": Choice(criteria={"one": None, "two": None})})])
 
     def answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
+        if not any(signals_of(each) for query in queries for each in query.questions.values()):
+            return self._answer_by_reading(queries)
+        to_read = {
+            index: replace(query, questions=asked)
+            for index, query in enumerate(queries)
+            if (asked := {name: q for name, q in query.questions.items() if _is_read(q)})
+        }
+        read = self._answer_by_reading([*to_read.values()]) if to_read else []
+        replies = dict.fromkeys(range(len(queries)), Reply(version=self._version))
+        refusals: dict[int, InvalidInput] = {}
+        for index, reply in zip(to_read, read, strict=True):
+            if isinstance(reply, InvalidInput):
+                refusals[index] = reply
+            else:
+                replies[index] = reply
+        weighings = {}
+        for index in replies.keys() - refusals.keys():
+            try:
+                weighings[index] = Weighing(queries[index], replies[index].answers)
+            except InvalidInput as error:
+                refusals[index] = error
+        for index, found in zip(weighings, self._scales.weigh([*weighings.values()]), strict=True):
+            replies[index] = replace(replies[index], answers={**replies[index].answers, **found})
+        return [refusals.get(index, reply) for index, reply in replies.items()]
+
+    def _answer_by_reading(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
         tokenize = lru_cache(maxsize=None)(self.entailment.tokenize)
         prepared: list[tuple[dict[str, _Task], int] | InvalidInput] = []
         for query in queries:

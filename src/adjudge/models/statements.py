@@ -149,7 +149,7 @@ def is_clause(text: str) -> bool:
     first, *rest = text.lower().split() or [""]
     if first in _PRONOUNS | _POINTERS:
         return bool(rest)
-    verbs = _AUXILIARIES | {_third_person(verb) for verb in _VERBS}
+    verbs = _AUXILIARIES | {third_person(verb) for verb in _VERBS}
     has_subject = first in ("the", "user", "customer", "all", "every", "nothing")
     return has_subject and not verbs.isdisjoint(rest[:4])
 
@@ -165,7 +165,7 @@ def _uninvert(words: list[str]) -> list[str]:
     if auxiliary == "does" and predicate:
         at = next((i for i, word in enumerate(predicate[:2]) if word in _VERBS), 0)
         inflected = [
-            _third_person(word) if i == at or (word in _VERBS and before == "or") else word
+            third_person(word) if i == at or (word in _VERBS and before == "or") else word
             for i, (before, word) in enumerate(zip(["", *predicate], predicate, strict=False))
         ]
         return subject + inflected
@@ -196,7 +196,7 @@ def _subject_length(words: list[str], auxiliary: str) -> int:
     return shortest + words[shortest - 1].endswith("'s")
 
 
-def _third_person(verb: str) -> str:
+def third_person(verb: str) -> str:
     if verb == "have":
         return "has"
     if re.search(r"[^aeiou]y$", verb):

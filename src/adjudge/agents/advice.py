@@ -1,0 +1,55 @@
+"""How every agent control reaches its bundled decision."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from adjudge.content import validate
+from adjudge.errors import InvalidInput, ModelError
+from adjudge.ledger.masking import mask
+from adjudge.records import Case, Verdict
+from adjudge.service import Adjudge
+
+_SURROGATES = re.compile("[\ud800-\udfff]")  # hosts cut their strings in the middle of an emoji
+
+State = Mapping[str, Any]
+
+
+def consult(judge: Adjudge, decision: str, states: Sequence[State]) -> list[Verdict]:
+    """A verdict for each state. Credentials reach neither a model nor the ledger."""
+    cases = [validate(Case, {"input": mask(_plain(dict(state)))}) for state in states]
+    verdicts = []
+    for result in judge.decide_many(decision, cases) if cases else ():
+        if isinstance(result, InvalidInput):
+            raise result
+        verdicts.append(result)
+    return verdicts
+
+
+def chance(verdict: Verdict, question: str | None = None) -> float:
+    """Of "yes". An owner's rule that gives yes or no outranks the model."""
+    if question is None and verdict.outcome in ("yes", "no") and not _is_the_models(verdict):
+        return float(verdict.outcome == "yes")
+    if not verdict.answers:
+        if verdict.outcome in ("yes", "no"):
+            return float(verdict.outcome == "yes")
+        raise ModelError(f"{verdict.decision} gave no answer. {verdict.reason}")
+    scores = verdict.answers[question].distribution if question else verdict.scores
+    return scores["yes"]
+
+
+def _is_the_models(verdict: Verdict) -> bool:
+    return bool(verdict.scores) and not verdict.reason.startswith("Rule ")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATES.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
+
+
+def ends(text: str, size: int) -> str:
+    """The start and the end of a long text, with the cut shown."""
+    return text if len(text) <= size else f"{text[: size // 2]} [...] {text[-size // 2 :]}"

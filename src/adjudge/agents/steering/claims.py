@@ -1,0 +1,69 @@
+"""Checks claims against a source or a transcript."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge.agents.steering.requirements import sentences
+from adjudge.agents.terms import Rarity, share, terms
+
+PASSAGE_CHARACTERS = 700
+EVIDENCE_CHARACTERS = 1500
+_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
+_DONE = re.compile(
+    r"\b(?:pass(?:ed|es|ing)|tests? pass|succe(?:eded|ssful(?:ly)?)|(?:I|we)(?:['\u2019]ve| have)? "
+    r"(?:\w+ly |also |now |just )?(?:\w+ed|ran|sent|wrote|written|built|made|found|paid)"
+    r"|(?:has|have) been|was|were|(?:is|are) now)\b",
+    re.IGNORECASE,
+)
+
+
+def claims_in(answer: str) -> list[str]:
+    """Sentences that give a figure, or say that something happened. Code is left out."""
+    text = "\n".join(answer.split("```")[::2])
+    found = (re.sub(r"^(?:[-*#]+|\d+[.)]) +", "", each) for each in sentences(text))
+    return [
+        s for s in found if not s.endswith(("?", ":")) and (_NUMBER.search(s) or _DONE.search(s))
+    ]
+
+
+def states(claims: Sequence[str], source: Sequence[str]) -> list[dict[str, Any]]:
+    """Each claim with the passages that bear most on it, from anywhere in the source."""
+    passages = [passage for each in source for passage in _passages(each)] if claims else []
+    own = [terms(each) for each in passages]
+    rarity, known = Rarity(own), set().union(*own)
+    numbers = {number for each in passages for number in _numbers(each)}
+    found = []
+    for claim in claims:
+        wanted = terms(claim)
+        ranked = sorted(range(len(own)), key=lambda i: (-rarity.of(own[i] & wanted), -i))
+        chosen, room = [], EVIDENCE_CHARACTERS
+        for index in ranked:
+            if (room := room - len(passages[index])) < 0:
+                break
+            chosen.append(index)
+        found.append(
+            {
+                "claim": claim,
+                "source": "\n".join(passages[index] for index in sorted(chosen)),
+                "words_found": share(wanted, known),
+                "new_number": not _numbers(claim) <= numbers,
+            }
+        )
+    return found
+
+
+def _numbers(text: str) -> set[str]:
+    plain = (each.replace(",", "") for each in _NUMBER.findall(text))
+    return {re.sub(r"^0+(?=\d)|\.0+$", "", each) for each in plain}
+
+
+def _passages(text: str) -> list[str]:
+    size = PASSAGE_CHARACTERS
+    found = [""]
+    for each in sentences(text):
+        for part in (each[start : start + size] for start in range(0, len(each), size)):
+            if len(found[-1]) + len(part) >= size:
+                found.append("")
+            found[-1] += f"\n{part}"
+    return [each.strip() for each in found if each]

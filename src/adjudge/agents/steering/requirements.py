@@ -1,0 +1,180 @@
+"""What an answer must do: checked exactly where code can, or else restated for a model."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from adjudge.models.statements import affirm, sentence, third_person
+from adjudge.records import Strict
+
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_N = rf"(\d[\d,]{{0,9}}|{'|'.join(_NUMBERS)})"
+_UNIT = r"(word|character|sentence|paragraph|line|bullet)(?:[ -]point)?s?"
+_LIMITS: dict[str, Callable[[int, int], bool]] = {
+    r"under|below|(?:fewer|less|shorter) than": lambda found, n: found < n,
+    r"at most|up to|within|max(?:imum)?(?: of)?|(?:no|not) (?:be |use )?(?:more|longer) than"
+    r"|(?:not|never) exceeds?|limit(?:ed)? to": lambda found, n: found <= n,
+    r"at least|min(?:imum)?(?: of)?|no (?:fewer|less) than": lambda found, n: found >= n,
+    r"exactly": lambda found, n: found == n,
+}
+# What may stand around an exact requirement. With any other word, it asks for more than a count.
+_FILLER = re.compile(
+    r"(?:\b(?:the|an?|answer|reply|response|output|text|message|it|must|should|be|is|are|stays?"
+    r"|keeps?|kept|has|have|uses?|contains?|includes?|in|of|to|long|length|total|does|do|always"
+    r"|written|respond|returns?|as|only|formatted|gives?|lists?|whole|entire"
+    r"|and nothing else)\b|[\s.,:])*",
+    re.IGNORECASE,
+)
+_SUBJECT = re.compile(
+    r"(?:(?:the|your|this|each|every) )?(?:answer|reply|response|output|message|assistant|agent"
+    r"|text|edit|change|it|you)\b ?(?=\w)",
+    re.IGNORECASE,
+)
+_MODAL = re.compile(r"(?:(?:must|should|shall|always|needs? to|has to|please|will) )+", re.I)
+_NEGATION = re.compile(
+    r"(?:(?:must|should|shall|may|does|do|will|can) ?(?:not|never)"
+    r"|(?:must|should|does|do|ca|wo)n['\u2019]t"
+    r"|never|avoids?|refrains? from) ",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(
+    r"(?:contains?|includes?|uses?|says?|mentions?|(starts?|begins?|opens?|ends?) with) "
+    r"(?:the (?:exact )?(?:word|phrase|text|string|term) )?"
+    r"[\"'`\u201c\u2018](.+)[\"'`\u201d\u2019]\.?",
+    re.IGNORECASE,
+)
+
+
+class Requirement(Strict):
+    """`Requirement(text="Cites an order", pattern=r"#\\d+")`. A plain string is its text."""
+
+    text: str = Field(pattern=r"\S", max_length=4000)
+    pattern: re.Pattern[str] | None = Field(None, description="Must be found in the answer")
+    forbid: re.Pattern[str] | None = Field(None, description="Must not be")
+    check: SkipJsonSchema[Callable[[str], bool] | None] = Field(None, exclude=True)
+    feedback: str | None = Field(None, description="What to tell the agent if it is not met")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.check and (self.pattern or self.forbid):
+            raise ValueError("Give `check`, or patterns, not both")
+        return self
+
+
+class Exact(NamedTuple):
+    met: bool
+    detail: str = ""
+
+
+def check_exactly(requirement: Requirement, answer: str) -> Exact | None:
+    if requirement.check:
+        return Exact(bool(requirement.check(answer)))
+    if requirement.forbid and (found := requirement.forbid.search(answer)):
+        return Exact(False, f"It has {found[0][:80]!r}.")
+    if requirement.pattern:
+        return Exact(bool(requirement.pattern.search(answer)))
+    if requirement.forbid:
+        return Exact(True)
+    text = " ".join(requirement.text.split())
+    return _count(text, answer) or _json(text, answer) or _phrase(text, answer)
+
+
+def _is_all(found: re.Match[str] | None) -> bool:
+    rest = found and f"{found.string[: found.start()]} {found.string[found.end() :]}"
+    return bool(rest and _FILLER.fullmatch(rest))
+
+
+def _count(text: str, answer: str) -> Exact | None:
+    text = re.sub(rf"{_N} (\w+) or (?:fewer|less)", r"at most \1 \2", text, flags=re.I)
+    for wording, allows in _LIMITS.items():
+        found = re.search(rf"\b(?:{wording}) {_N} {_UNIT}\b", text, re.IGNORECASE)
+        if found and _is_all(found):
+            number, unit = found[1].lower(), found[2].lower()
+            limit = _NUMBERS.index(number) if number in _NUMBERS else int(number.replace(",", ""))
+            count = len(_UNITS[unit](answer.strip()))
+            return Exact(allows(count, limit), f"It has {count} {unit}{'s' * (count != 1)}.")
+    return None
+
+
+def sentences(text: str) -> list[str]:
+    parts = re.split(
+        r"(?<=[.!?])(?<!\b[a-z]\.[a-z]\.)(?<!^\d\.)\s+(?=[^a-z\s])|\n", text, flags=re.M
+    )
+    return [part.strip() for part in parts if any(map(str.isalnum, part))]
+
+
+_UNITS: dict[str, Callable[[str], Any]] = {
+    "word": str.split,
+    "character": str,
+    "sentence": sentences,
+    "paragraph": lambda text: [each for each in re.split(r"\n[ \t\r]*\n", text) if each.strip()],
+    "line": lambda text: [each for each in text.splitlines() if each.strip()],
+    "bullet": lambda text: re.findall(r"^[ \t]*(?:[-*\u2022]|\d+[.)]) ", text, re.MULTILINE),
+}
+
+
+def _json(text: str, answer: str) -> Exact | None:
+    if not _is_all(re.search(r"\b(?:(?:valid|parseable|well-formed) )?json\b", text, re.I)):
+        return None
+    try:
+        json.loads(answer)
+    except (ValueError, RecursionError) as error:
+        return Exact(False, f"It does not parse: {error}.")
+    return Exact(True)
+
+
+def _phrase(text: str, answer: str) -> Exact | None:
+    predicate, is_wanted = _predicate(text)
+    found = _QUOTED.fullmatch(predicate)
+    if not found or re.search(r"[\"'`\u201d\u2019],? (?:or|and) ", found[2]):
+        return None
+    phrase = r"\s+".join(map(re.escape, found[2].split()))
+    before = (
+        r"\A\W*" if found[1] and found[1][0] not in "eE" else r"(?<!\w)" * found[2][0].isalnum()
+    )
+    after = (
+        r"\W{0,20}\Z" if found[1] and found[1][0] in "eE" else r"(?!\w)" * found[2][-1].isalnum()
+    )
+    return Exact(bool(re.search(before + phrase + after, answer, re.IGNORECASE)) == is_wanted)
+
+
+def _predicate(text: str) -> tuple[str, bool]:
+    """'The reply must not promise a refund' gives 'promise a refund', and that it is unwanted."""
+    subject = _SUBJECT.match(text)
+    text = text[subject.end() :] if subject else text
+    if negation := _NEGATION.match(text):
+        return text[negation.end() :], False
+    modal = _MODAL.match(text)
+    return text[modal.end() :] if modal else text, True
+
+
+def restate(text: str) -> tuple[str, bool]:
+    """A statement that an entailment model can judge, and whether it should hold."""
+    text = " ".join(text.split())
+    if text.endswith("?"):
+        return affirm(text) or text, True
+    predicate, is_wanted = _predicate(text)
+    if none := re.match(
+        r"(?:(contains?|makes?|gives?|includes?|uses?|has|have|offers?) )?no ", predicate, re.I
+    ):
+        predicate, is_wanted = f"{none[1] or 'contains'} {predicate[none.end() :]}", not is_wanted
+    elif denied := re.match(r"(?:is|be) not ", predicate, re.IGNORECASE):
+        predicate, is_wanted = f"is {predicate[denied.end() :]}", not is_wanted
+    verb, _, rest = predicate.partition(" ")
+    verb = verb.lower()
+    if verb in ("the", "a", "an", "all", "every", "any", "there", "tone", "if", "when"):
+        return sentence(re.sub(r"\b(?:must|should) be\b", "is", predicate)), is_wanted
+    if not rest or verb.endswith(("ing", "ly", "ed")):
+        verb = f"is {verb}" if not verb.endswith("s") and not verb.endswith("ly") else verb
+    elif not verb.endswith("s") or verb.endswith("ss"):
+        verb = "is" if verb == "be" else third_person(verb)
+    return sentence(f"The reply {verb} {rest}"), is_wanted
