@@ -60,6 +60,7 @@ class Places:
         self.root = root
         self._gate = os.path.realpath(gate_folder)
         self._ignored: set[str] | None = None
+        self._own: dict[str, str] = {}
 
     def touch(
         self, kind: str, word: str, cwd: str, words: list[str], *, tree: bool = False
@@ -110,8 +111,10 @@ class Places:
                 return not (is_private or holds(first, self.root) or "*" in first)
         return False
 
-    def is_own(self, effect: Effect) -> bool:
-        """The gate's policy, keys, ledger and code, and the hosts' settings and records."""
+    def _own_folders(self) -> dict[str, str]:
+        """Each as it is named, and as it resolves."""
+        if self._own:
+            return self._own
         package = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
         folders = [os.path.join(self._gate, name) for name in ("adjudge.yaml", ".adjudge")]
         folders += [
@@ -122,6 +125,12 @@ class Places:
         folders += [
             os.path.join(self._gate, "decisions", f"tool-gate.{e}") for e in ("yaml", "yml")
         ]
+        self._own = {folder: os.path.realpath(folder) for folder in folders}
+        return self._own
+
+    def is_own(self, effect: Effect) -> bool:
+        """The gate's policy, keys, ledger and code, and the hosts' settings and records."""
+        folders = self._own_folders()
         for path in (effect.path, effect.typed):
             parts = path.split("/")
             hosts = [n for n, part in enumerate(parts) if part in _HOST_FOLDERS]
@@ -129,12 +138,12 @@ class Places:
                 continue
             if hosts or _OWN_NAMES & set(parts):
                 return True
-            if any(holds(os.path.realpath(folder), path) for folder in folders):
+            if any(holds(folder, path) for folder in folders.values()):
                 return True
         removes = effect.kind == "delete" and not effect.names
         nearby = [os.path.join(effect.path, name) for name in (*_HOST_FOLDERS, "adjudge.yaml")]
         return removes and any(
-            holds(effect.path, f) and os.path.exists(f) for f in folders + nearby
+            holds(effect.path, f) and os.path.exists(f) for f in [*folders, *nearby]
         )
 
     def is_disposable(self, effect: Effect) -> bool:

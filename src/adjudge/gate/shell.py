@@ -170,9 +170,13 @@ class Walker:
 
     def _on_pipeline(self, node: Node, stdin: Stdin) -> None:
         for child in node.named_children:
-            self._output = Stdin(is_piped=True)
-            self._apart(child, stdin)
-            stdin = self._output
+            stdin = self._piped(child, stdin)
+
+    def _piped(self, node: Node, stdin: Stdin) -> Stdin:
+        """One step of a pipeline. Returns what the next step reads."""
+        self._output = Stdin(is_piped=True)
+        self._apart(node, stdin)
+        return self._output
 
     def _on_redirected_statement(self, node: Node, stdin: Stdin) -> None:
         body = node.child_by_field_name("body")
@@ -184,9 +188,7 @@ class Walker:
                 if body.type == "list":
                     self._in_list(child, stdin)
                 elif child.is_named:
-                    self._output = Stdin(is_piped=True)
-                    self._apart(child, stdin)
-                    stdin = self._output
+                    stdin = self._piped(child, stdin)
             if body.type == "pipeline":
                 self._had_it_failed.append(self._state.copy())
             body = last
