@@ -10,6 +10,7 @@ from adjudge.agents.policy import compile_policy
 from adjudge.casefiles.writing import writer
 from adjudge.content import parse_json, validate
 from adjudge.errors import InvalidInput
+from adjudge.gate.transcripts import texts
 from adjudge.project import Project
 
 COLUMNS = ("id", "outcome", "reason", "reversibility", "flags", "error")
@@ -29,13 +30,7 @@ class Call(BaseModel):
             for each in self.messages
             if isinstance(each, str) or each.get("role") == "user"
         )
-        return [text for each in said for text in _texts(each)]
-
-
-def _texts(content: Any) -> list[str]:
-    if isinstance(content, list):
-        return [b["text"] for b in content if isinstance(b, dict) and b.get("type") == "text"]
-    return [content] if isinstance(content, str) else []
+        return [text for each in said for text in texts(each)]
 
 
 def judge_calls(folder: Path | None, source: Path, output: Path, *, model: bool) -> dict[str, int]:

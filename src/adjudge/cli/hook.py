@@ -41,6 +41,13 @@ def install(
             "--dir", help="Holds the policy and ledger. Default: ADJUDGE_DIR, or ~/.config/adjudge."
         ),
     ] = None,
+    steer: Annotated[
+        bool | None,
+        typer.Option(
+            "--steer/--no-steer",
+            help="Add preflight, the judge and compaction, or take them out. Default: as it is.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the gate to a host's settings, beside what is there."""
@@ -50,18 +57,21 @@ def install(
     file = installing.settings_file(host, project=project)
     folder = Path(folder or places.home()).expanduser().absolute()
     installing.check_python()
-    changed = installing.install(host, file, folder)
+    changed = installing.install(host, file, folder, steer=steer)
+    steer = installing.is_steered(host, file)
     if as_json:
         found = {"host": host, "file": file, "dir": folder, "changed": changed}
-        return say_json(found | {"next": _NEXT[host]})
+        return say_json(found | {"steer": steer, "next": _NEXT[host]})
     say(f"{'Installed' if changed else 'Already installed'} in {file}.")
     say(f"The policy goes under `gate:` in {folder / 'adjudge.yaml'}.")
+    if steer:
+        say("Steering is on. Its requirements go under `steering:` there.")
     say(_NEXT[host])
 
 
 @app.command()
 def uninstall(host: Host, project: InProject = False, as_json: AsJson = False) -> None:
-    """Take the gate out of a host's settings. The policy and ledger stay."""
+    """Take the gate and steering out of a host's settings. The policy and ledger stay."""
     from adjudge.agents.hooks import installing
 
     file = installing.settings_file(host, project=project)

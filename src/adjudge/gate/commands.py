@@ -1,6 +1,7 @@
 """The effects of one simple command, from what `programs.yaml` says of its program."""
 
 import os
+import sys
 
 from adjudge.gate.effects import BENEATH, UNRESOLVED, Effect
 from adjudge.gate.places import Places
@@ -21,21 +22,10 @@ _CROSS_TOOLS = ("-eabi-", "-gnu-", "-elf-", "-mingw32-", "llvm-")
 _PROJECT_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 _FROM_GIT = ("git+", "git://", "github:")
 ACTIVATORS = ("/activate", "/.nvm/nvm.sh", "/.cargo/env")  # sourced, to put a toolchain on PATH
+RESTORE = [sys.executable, "-I", "-m", "adjudge", "restore"]  # as a host's stubs spell it
 _BUILDS = ("build", "assemble", "bundle", "compile")
 _HARMLESS_VALUES = ("", "cat", "true", "false", ":", "less")
-_READING = (
-    "get",
-    "list",
-    "read",
-    "show",
-    "print",
-    "status",
-    "assess",
-    "pkg",
-    "file",
-    "search",
-    "help",
-)
+_READING = "get list read show print status assess pkg file search help"
 _HELP = ("--help", "--version")
 _ABOUT_ITSELF = (*_HELP, "-h", "-v", "-V", "-version", "-help")
 
@@ -83,6 +73,8 @@ def analyse(words: list[str], context: Context) -> None:
     spec = _spec_of(name, context)
     if UNRESOLVED in words[0] or any(mark in name for mark in (BENEATH, "*", "?")):
         return context.add("unresolved")
+    if words[: len(RESTORE)] == RESTORE:
+        return context.add("read")
     if folder and os.path.normpath(folder) not in _INSTALLED:
         typed = os.path.normpath(os.path.join(context.cwd, words[0]))
         is_projects = context.walker.places.is_inside(typed) or context.is_projects(words[0])
@@ -254,7 +246,7 @@ def _conclude(
         from_flags = ["read"]
     if spec.get("flag_verbs"):  # as in `networksetup -listallhardwareports`
         names = [name.lstrip("-") for name, _ in flags]
-        reads = all(each.startswith(_READING) for each in names) and bool(names)
+        reads = all(each.startswith((*_READING.split(),)) for each in names) and bool(names)
         from_flags = ["read" if reads else "change"]
     elif usual == "verbs" and not from_flags:
         from_flags = [verb_kind([e for e in operands if e not in spec.get("nouns", ())], context)]

@@ -4,10 +4,9 @@ import json
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable
 
-from adjudge.gate import places, spool
+from adjudge.gate import line, places, spool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,13 +33,23 @@ def main(host: str, folder: str | None, compile_policy: Compile) -> None:
     signal.alarm(LAST_SECOND)
     turn = _Turn(host, os.path.abspath(folder) if folder else places.home(), compile_policy)
     try:
-        answer = turn.run(json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace")))
+        answer = turn.run(read_event())
     except BaseException as error:
         signal.alarm(0)
         answer = turn.on_failure(error)
     if answer:
         os.write(1, json.dumps(answer).encode() + b"\n")
     os._exit(0)  # tearing Python down would take a tenth of the whole call
+
+
+def read_event() -> "dict[str, Any]":
+    event: dict[str, Any] = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+    return event
+
+
+def session_of(event: "dict[str, Any]") -> str:
+    """Fit for a file's name."""
+    return "".join(c for c in str(event.get("session_id") or "") if c.isalnum())[:100]
 
 
 class _Turn:
@@ -58,7 +67,7 @@ class _Turn:
         if self._event.startswith("PostToolUse"):
             self._note_that_it_ran(home, event)
             return None
-        session = "".join(c for c in str(event.get("session_id") or "") if c.isalnum())[:100]
+        session = session_of(event)
         start = self._host == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")
         conversation = Conversation(
             os.path.join(home, f"session-{session}") if session else None,
@@ -102,7 +111,7 @@ class _Turn:
             event["tool_name"], given, cwd, conversation, policy, self._ask_worker
         )
         if record and spool.append(self._folder, record) > SPOOL_BYTES:
-            self._start_worker()
+            line.start_worker(self._folder)
         ruling = checking.as_enforced(ruling, policy)
         if ruling.outcome == "ask" and self._host != "codex" and (marker := _marker(home, event)):
             with open(marker, "w") as file:
@@ -145,33 +154,10 @@ class _Turn:
         return {"hookSpecificOutput": said, **stop}
 
     def _ask_worker(self, record: "dict[str, Any]") -> tuple[str, str]:
-        import socket
-
         assert self._policy
-        deadline = time.monotonic() + self._policy["deadline"]
-        os.chdir(spool.private(self._folder))  # a socket's path can have only a hundred bytes
-        has_started = False
-        while True:
-            with socket.socket(socket.AF_UNIX) as line:
-                line.settimeout(max(0.01, deadline - time.monotonic()))
-                if line.connect_ex("worker") == 0:
-                    line.sendall(
-                        json.dumps(record | {"unclear": self._policy["unclear"]}).encode() + b"\n"
-                    )
-                    step, why = json.loads(line.makefile("rb").readline())
-                    return step, why
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            has_started = has_started or self._start_worker()
-            time.sleep(0.05)
-
-    def _start_worker(self) -> bool:
-        command = [sys.executable, "-I", "-m", "adjudge", "gate", "worker", "--dir", self._folder]
-        # With none of this process's pipes, or the host would wait for it.
-        quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in range(3)]
-        return bool(
-            os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet, setsid=True)
-        )
+        request = record | {"unclear": self._policy["unclear"]}
+        step, why = line.ask(self._folder, request, self._policy["deadline"])
+        return step, why
 
 
 def _listen(event: "dict[str, Any]", conversation: "Conversation") -> None:

@@ -465,7 +465,7 @@ programs:
   # A model must never be able to loosen the gate.
   adjudge:
     does: tamper
-    sub: {doctor ask eval compare probe replay fit: run, gate: {does: tamper, sub: {why: read}}}
+    sub: {doctor ask eval compare probe replay fit: run, restore: read, gate: {does: tamper, sub: {why: read}}}
 
 # For `does: verbs`, and for the names of tools that the gate has no other knowledge of.
 verbs:

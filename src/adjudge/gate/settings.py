@@ -1,4 +1,4 @@
-"""`gate:` in adjudge.yaml, and what is known of programs. A hook loads it after a change."""
+"""`gate:` and `steering:` in adjudge.yaml, and what is known of programs."""
 
 import shlex
 from functools import cache
@@ -112,3 +112,18 @@ class GateSettings(Strict):
         for name in given.keys() - THRESHOLDS.keys():
             raise ValueError(f"there is no question {name!r}. {suggest(name, THRESHOLDS)}")
         return given
+
+
+_Requirement = Name | dict[Literal["text", "pattern", "forbid", "feedback"], Name]
+
+
+class SteeringSettings(Strict):
+    """For hooks installed with `--steer`."""
+
+    preflight: bool = True
+    requirements: list[_Requirement] = Field(default_factory=list)
+    claims: bool | None = None  # by default, checked if there are requirements
+    edit_requirements: list[_Requirement] = Field(default_factory=list)
+    loops: bool = True
+    compact_to: float = Field(0.5, gt=0, lt=1)
+    routes: dict[Literal["fast", "general", "smart"], Name] = Field(default_factory=dict)

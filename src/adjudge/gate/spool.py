@@ -51,12 +51,12 @@ def drain(folder: str, take: "Callable[[list[dict[str, Any]]], None]") -> None:
                 os.rename(path, f"{path}-{time.time_ns()}")
         for name in sorted(each for each in os.listdir(home) if each.startswith("spool-")):
             with open(os.path.join(home, name), "rb") as file:
-                records = [record for line in file if (record := _parsed(line))]
+                records = [record for line in file if (record := parsed(line))]
             take(records)
             os.unlink(file.name)
 
 
-def _parsed(line: bytes) -> "Any":
+def parsed(line: bytes) -> "Any":
     try:
         return json.loads(line)
     except ValueError:

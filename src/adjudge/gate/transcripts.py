@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 INTENT_TURNS, INTENT_CHARACTERS = 2, 600
+_OPEN, _CLOSE = "[Adjudge, not the user]", "[End of note from Adjudge]"
 
 
 class Conversation:
@@ -87,12 +88,24 @@ class Conversation:
         from adjudge.gate import statements
         from adjudge.ledger.masking import mask
 
-        turn = mask(turn)
+        turn = mask(without_notes(turn))
         self._kept["constraints"] = statements.take_in(self._kept["constraints"], turn)
         said = statements.own_words(turn).strip()[:INTENT_CHARACTERS]
         if said:  # a host's own notices are all markup
             self._kept["intent"] = [*self._kept["intent"], said][-INTENT_TURNS:]
         self._is_changed = True
+
+
+def as_note(text: str) -> str:
+    """Marks what Adjudge tells an agent, as a host may hand it over in the user's name."""
+    for mark in (_OPEN, _CLOSE):  # a note quotes the agent, which could write one
+        text = text.replace(mark, f"({mark[1:-1]})")
+    return f"{_OPEN}\n{text}\n{_CLOSE}"
+
+
+def without_notes(turn: str) -> str:
+    first, *rest = turn.split(_OPEN)
+    return first + "".join(each.split(_CLOSE, 1)[-1] for each in rest)
 
 
 def _mark(turn: str) -> int:
@@ -103,10 +116,13 @@ def _is_a_subagents(first_line: bytes) -> bool:
     return b'"thread_source":"subagent"' in first_line.replace(b" ", b"")
 
 
-def _texts(content: "Any") -> Iterator[str]:
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or ()
-    if text := "\n".join(each["text"] for each in blocks if each.get("type") == "text"):
-        yield text
+def texts(content: "Any") -> Iterator[str]:
+    """A message's text as one turn, if it has any."""
+    if isinstance(content, list):
+        blocks = (each for each in content if isinstance(each, dict))
+        content = "\n".join(each["text"] for each in blocks if each.get("type") == "text")
+    if content and isinstance(content, str):
+        yield content
 
 
 def _human_turns(line: bytes) -> Iterator[str]:
@@ -123,12 +139,12 @@ def _human_turns(line: bytes) -> Iterator[str]:
         yield str(payload.get("message", ""))
     if entry.get("type") == "event_msg" and payload.get("type") == "item_completed":
         item = payload.get("item") or {}
-        yield from _texts(item.get("content")) if item.get("type") == "UserMessage" else ()
+        yield from texts(item.get("content")) if item.get("type") == "UserMessage" else ()
     is_made = any(entry.get(key) for key in ("isMeta", "isCompactSummary", "isSidechain"))
     is_human = (entry.get("origin") or {}).get("kind", "human") == "human"
     if entry.get("type") == "user" and is_human and not is_made:
-        yield from _texts((entry.get("message") or {}).get("content"))
+        yield from texts((entry.get("message") or {}).get("content"))
     queued = entry.get("attachment") or {}  # typed while the agent was working
     is_typed = (queued.get("origin") or {}).get("kind", "human") == "human" and not is_made
     if is_typed and (queued.get("type"), queued.get("commandMode")) == ("queued_command", "prompt"):
-        yield from _texts(queued.get("prompt"))
+        yield from texts(queued.get("prompt"))

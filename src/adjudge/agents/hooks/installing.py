@@ -1,7 +1,9 @@
 """Adds our hook to a host's settings, finds it there, and takes it out again."""
 
 import hashlib
+import json
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -25,6 +27,21 @@ _PLACES = {
     ),
 }
 HOSTS = tuple(_PLACES)
+# Steering's script, and where it goes from the settings file's folder. pi loads it before the
+# gate's `adjudge.js`, so an edit is judged before anyone is asked about it.
+_SCRIPTS = {
+    "claude-code": ("steer/claude-code.js", "skills/adjudge/hooks/steer.js"),
+    "pi": ("steer/pi.js", "adjudge-steer.js"),
+}
+_MANIFESTS: dict[str, dict[str, object]] = {
+    "claude-code": {
+        "skills/adjudge/hooks/hooks.json": {"modules": ["./steer.js"]},
+        "skills/adjudge/.claude-plugin/plugin.json": {
+            "name": "adjudge",
+            "description": "Preflight and compaction by Adjudge",
+        },
+    }
+}
 
 
 def settings_file(host: str, *, project: bool = False, home: Path | None = None) -> Path:
@@ -39,14 +56,22 @@ def settings_file(host: str, *, project: bool = False, home: Path | None = None)
     return (home or Path.home()) / default / name
 
 
-def install(host: str, file: Path, folder: Path, python: str = sys.executable) -> bool:
-    """Whether the file changed. `folder` holds the policy, and a copy for `uninstall`."""
+def install(
+    host: str, file: Path, folder: Path, python: str = sys.executable, *, steer: bool | None = None
+) -> bool:
+    """Whether anything changed. `folder` holds the policy, and a copy for `uninstall`.
+
+    Without `steer`, steering stays as it is.
+    """
     folder = folder.expanduser().absolute()
+    words = entries.command(python, host, str(folder))
     with _changing(file):
         now = _read(file)
-        new = entries.added(host, now, entries.command(python, host, str(folder)))
+        steer = is_steered(host, file) if steer is None else steer
+        new = entries.added(host, now, words, steer=steer)
+        changed = _add_plugin(host, file, words) if steer else _remove_plugin(host, file)
         if new == now:
-            return False
+            return changed
         old = _copy_for(host, file, now)
         before = _without_ours(host, now, old) if now and old else now
         copy = _copy(folder, file, new)
@@ -63,8 +88,10 @@ def uninstall(host: str, file: Path) -> bool:
     """Whether the hook was there."""
     with _changing(file):
         now = _read(file)
-        if not now or not (copy := _copy_for(host, file, now)):
-            return False
+        copy = _copy_for(host, file, now)
+        had_plugin = _remove_plugin(host, file)
+        if not now or not copy:
+            return had_plugin
         if (before := _without_ours(host, now, copy)) is None:
             file.resolve().unlink()
         else:
@@ -73,6 +100,10 @@ def uninstall(host: str, file: Path) -> bool:
         for each in copy.parent.glob(f"{copy.stem}.*"):
             each.unlink()
     return True
+
+
+def is_steered(host: str, file: Path) -> bool:
+    return _has_plugin(host, file) or bool(entries.commands(host, _read(file), steering=True))
 
 
 def installed() -> list[tuple[str, str, str | None]]:
@@ -101,6 +132,39 @@ def check_python() -> None:
             f"`{sys.executable} -I` cannot import adjudge, as it ignores PYTHONPATH and "
             "`pip install --user`. Install Adjudge in a virtual environment, or with pipx."
         )
+
+
+def _has_plugin(host: str, file: Path) -> bool:
+    script = _read(file.parent / _SCRIPTS[host][1]) if host in _SCRIPTS else None
+    return bool(entries.script_commands(script))
+
+
+def _add_plugin(host: str, file: Path, words: list[str]) -> bool:
+    if host not in _SCRIPTS:
+        return False
+    source, name = _SCRIPTS[host]
+    top = file.parent.joinpath(*Path(name).parts[:2])
+    if top.exists() and not _has_plugin(host, file):
+        raise ValueError(f"{top} is not Adjudge's")
+    wanted = {name: entries.script(source, [*words, entries.STEER])}
+    wanted |= {at: json.dumps(each).encode() for at, each in _MANIFESTS.get(host, {}).items()}
+    stale = [at for at, content in wanted.items() if _read(file.parent / at) != content]
+    for at in stale:
+        _write(file.parent / at, wanted[at])
+    return bool(stale)
+
+
+def _remove_plugin(host: str, file: Path) -> bool:
+    if not _has_plugin(host, file):
+        return False
+    top = file.parent.joinpath(*Path(_SCRIPTS[host][1]).parts[:2])
+    if top.is_file():
+        top.unlink()
+        return True
+    shutil.rmtree(top)  # with the type declarations that Claude Code writes there
+    with suppress(OSError):
+        top.parent.rmdir()
+    return True
 
 
 def _stale(commands: list[list[str]]) -> str | None:

@@ -27,6 +27,8 @@ class MockModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.results: dict[str, str] = {}  # what the host said of each call, by its id
+        self.requests: list[Json] = []
+        self.answers = ["Done."]  # for the end of a turn; the last is repeated
         self._scripts: list[list[Call]] = []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -70,11 +72,14 @@ class _Handler(BaseHTTPRequestHandler):
         stream = _STREAMS.get(self.path.partition("?")[0])
         if not stream:
             return self.send_error(404)
-        call = self.server.next_call(json.loads(body))
+        self.server.requests.append(request := json.loads(body))
+        call = self.server.next_call(request)
+        answers = self.server.answers
+        said = answers[0] if call or len(answers) == 1 else answers.pop(0)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in stream(call):
+        for event in stream(call, said):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
@@ -82,11 +87,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _messages(call: Call | None) -> Iterator[Json]:
+def _messages(call: Call | None, said: str) -> Iterator[Json]:
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": "mock"}
     block: Json = {"type": "text", "text": ""}
-    delta = {"type": "text_delta", "text": "Done."}
+    delta = {"type": "text_delta", "text": said}
     if call:
         block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call.input)}
@@ -99,8 +104,8 @@ def _messages(call: Call | None) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def _responses(call: Call | None) -> Iterator[Json]:
-    text = [{"type": "output_text", "text": "Done."}]
+def _responses(call: Call | None, said: str) -> Iterator[Json]:
+    text = [{"type": "output_text", "text": said}]
     item: Json = {"type": "message", "role": "assistant", "content": text}
     if call:
         item = {"call_id": call.id, "name": call.name, "namespace": call.namespace}
@@ -114,8 +119,8 @@ def _responses(call: Call | None) -> Iterator[Json]:
     yield {"type": "response.completed", "response": response}
 
 
-def _chat(call: Call | None) -> Iterator[Json]:
-    delta: Json = {"content": "Done."}
+def _chat(call: Call | None, said: str) -> Iterator[Json]:
+    delta: Json = {"content": said}
     if call:
         function = {"name": call.name, "arguments": json.dumps(call.input)}
         delta = {"tool_calls": [{"index": 0, "id": call.id, "function": function}]}

@@ -1,0 +1,1 @@
+"""Steering in Claude Code, Codex and pi. It advises: when it fails, the host goes on."""
