@@ -3,7 +3,6 @@
 Like the gate's hook it imports little. Unlike that, it fails open.
 """
 
-# ruff: noqa: PTH  (importing pathlib would slow every tool call)
 import json
 import os
 import time

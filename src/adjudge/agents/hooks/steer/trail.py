@@ -1,6 +1,5 @@
 """What happened in a conversation, as its hooks saw it. A host's own record may lag or be gone."""
 
-# ruff: noqa: PTH  (importing pathlib would slow every tool call)
 import json
 import os
 
