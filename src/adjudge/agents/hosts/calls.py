@@ -59,6 +59,10 @@ class Held(Generic[T]):
             if len(self._notes) > self.LIMIT:
                 del self._notes[next(iter(self._notes))]
 
+    def get(self, key: str) -> T | None:
+        with self._lock:
+            return self._notes.get(key)
+
     def take(self, key: str) -> T | None:
         with self._lock:
             return self._notes.pop(key, None)

@@ -172,6 +172,10 @@ def _turns(ctx: Context) -> Iterator[str]:
             if isinstance(part, UserPromptPart) and (
                 not beside_tools or part.content == ctx.prompt
             ):
-                items = [part.content] if isinstance(part.content, str) else part.content
-                texts = (each.content if isinstance(each, TextContent) else each for each in items)
-                yield "\n".join(text for text in texts if isinstance(text, str))
+                yield prompt_text(part)
+
+
+def prompt_text(part: UserPromptPart) -> str:
+    items = [part.content] if isinstance(part.content, str) else part.content
+    texts = (each.content if isinstance(each, TextContent) else each for each in items)
+    return "\n".join(text for text in texts if isinstance(text, str))

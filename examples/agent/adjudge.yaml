@@ -1,0 +1,4 @@
+gate:
+  rules:
+    - {tool: refund, then: allow}  # it needs a signed packet
+    - {tool: delete_customer, then: deny}
