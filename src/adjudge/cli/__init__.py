@@ -16,6 +16,7 @@ from adjudge.cli import (
     keys,
     learning,
     ledger,
+    mcp,
     measuring,
     project,
     releasing,
@@ -35,7 +36,7 @@ for command in (
     *(learning.label, learning.sample, learning.learn, learning.adopt),
     *(measuring.evaluate, measuring.compare, measuring.probe, measuring.replay),
     *(releasing.shadow, releasing.promote, releasing.rollback),
-    *(steering.compact, steering.restore),
+    *(steering.compact, steering.restore, mcp.mcp),
 ):
     app.command("eval" if command is measuring.evaluate else None)(command)
 app.add_typer(releasing.holdout, name="holdout")
