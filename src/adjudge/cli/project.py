@@ -32,7 +32,7 @@ default_models: [learned, jev]
 
 
 def init(
-    recipe: Annotated[str, typer.Option(help="The bundled decision to start from.")] = "ticket",
+    recipe: Annotated[str, typer.Option(help="A recipe, or a control to edit.")] = "ticket",
     source: Annotated[
         Path | None, typer.Option("--from", help="Draft it from this export.")
     ] = None,
@@ -49,8 +49,6 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Start a project. Files that exist are left as they are."""
-    from adjudge.content import suggest
-
     root = folder or Path(os.environ.get("ADJUDGE_DIR") or ".")
     if from_jev:
         if source or label or name:
@@ -60,14 +58,8 @@ def init(
         return _init_from(root, source, label, name, renames or [], dir_flag(folder), as_json)
     if source or label or name:
         raise InvalidInput("--from FILE and --label COLUMN go together.")
-    bundled = files("adjudge.decisions").joinpath("recipes").iterdir()
-    recipes = {each.name.removesuffix(".yaml"): each for each in bundled}
-    if recipe not in recipes:
-        raise InvalidInput(f"There is no recipe {recipe!r}. {suggest(recipe, recipes)}")
-    wanted = {
-        root / "adjudge.yaml": _SETTINGS,
-        root / "decisions" / f"{recipe}.yaml": recipes[recipe].read_text("utf-8"),
-    }
+    wanted = {root / "adjudge.yaml": _SETTINGS} | _recipe_files(root, recipe)
+    cases = root / "cases" / f"{recipe}.jsonl"
     if comparison:
         ready = files("adjudge").joinpath("evaluation", "ready.yaml")
         wanted = {root / "compare.yaml": ready.read_text("utf-8")}
@@ -75,8 +67,38 @@ def init(
     if as_json:
         return say_json({"created": created})
     for path in wanted:
-        say(f"{'Created' if str(path) in created else 'Kept'} {path}")
-    say(f"Next: adjudge {'compare NAME FILE' if comparison else 'serve'}{dir_flag(folder)}")
+        note = " (model-labelled: replace them with your own)" if path == cases else ""
+        say(f"Created {path}{note}" if str(path) in created else f"Kept {path}")
+    if comparison:
+        say(f"Next: adjudge compare NAME FILE{dir_flag(folder)}")
+    elif cases in wanted:
+        say(f"Next: adjudge {shlex.join(['eval', recipe, str(cases)])}{dir_flag(folder)}")
+        say(f"Then: adjudge serve{dir_flag(folder)}")
+    else:
+        say("It replaces the bundled control in this project.")
+        say(f"Next: edit it, and run: adjudge doctor{dir_flag(folder)}")
+
+
+def _recipe_files(root: Path, recipe: str) -> dict[Path, str]:
+    """A recipe and its cases, or a bundled control, which has none."""
+    from adjudge.decisions import bundled
+
+    recipes = {file.stem: file for file in bundled.FOLDER.with_name("recipes").glob("*.yaml")}
+    # The gate's file lacks its rules, so a copy of it would judge without them.
+    controls = {name: file for name, file in bundled.FILES.items() if name != bundled.GATE}
+    if recipe == bundled.GATE:
+        raise InvalidInput(
+            f"There is no recipe {recipe!r}: its rules are generated. Set `gate` in adjudge.yaml."
+        )
+    if not (file := (recipes | controls).get(recipe)):
+        raise InvalidInput(
+            f"There is no recipe {recipe!r}. Recipes: {', '.join(sorted(recipes))}. "
+            f"Controls: {', '.join(sorted(controls))}."
+        )
+    sources = {root / "decisions" / file.name: file}
+    if recipe in recipes:
+        sources[root / "cases" / f"{recipe}.jsonl"] = file.with_suffix(".jsonl")
+    return {path: source.read_text("utf-8") for path, source in sources.items()}
 
 
 def _init_from_jev(root: Path, dir_option: str, as_json: bool) -> None:
@@ -123,7 +145,7 @@ def _init_from(
 
 
 def _create(path: Path, text: str) -> bool:
-    if path.exists() or path.with_suffix(".yml").exists():
+    if path.exists() or (path.suffix == ".yaml" and path.with_suffix(".yml").exists()):
         return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
