@@ -17,7 +17,8 @@ State = Mapping[str, Any]
 
 def consult(judge: Adjudge, decision: str, states: Sequence[State]) -> list[Verdict]:
     """A verdict for each state. Credentials reach neither a model nor the ledger."""
-    cases = [validate(Case, {"input": mask(_plain(dict(state)))}) for state in states]
+    # Not by field name: a tool or a rule may well be called `reset_password`.
+    cases = [validate(Case, {"input": mask(_plain(dict(state)), fields=False)}) for state in states]
     verdicts = []
     for result in judge.decide_many(decision, cases) if cases else ():
         if isinstance(result, InvalidInput):
@@ -26,20 +27,21 @@ def consult(judge: Adjudge, decision: str, states: Sequence[State]) -> list[Verd
     return verdicts
 
 
-def chance(verdict: Verdict, question: str | None = None) -> float:
+def is_ruled(verdict: Verdict) -> bool:
+    """One of the owner's rules gave the outcome, so the scores do not."""
+    return verdict.reason.startswith("Rule ")
+
+
+def chance(verdict: Verdict, question: str = "") -> float:
     """Of "yes". An owner's rule that gives yes or no outranks the model."""
-    if question is None and verdict.outcome in ("yes", "no") and not _is_the_models(verdict):
+    if verdict.outcome in ("yes", "no") and is_ruled(verdict):
         return float(verdict.outcome == "yes")
-    if not verdict.answers:
-        if verdict.outcome in ("yes", "no"):
-            return float(verdict.outcome == "yes")
-        raise ModelError(f"{verdict.decision} gave no answer. {verdict.reason}")
-    scores = verdict.answers[question].distribution if question else verdict.scores
+    scores = (
+        verdict.answers[question].distribution if question in verdict.answers else verdict.scores
+    )
+    if "yes" not in scores:
+        raise ModelError(f"{verdict.decision} gave no yes or no. {verdict.reason}")
     return scores["yes"]
-
-
-def _is_the_models(verdict: Verdict) -> bool:
-    return bool(verdict.scores) and not verdict.reason.startswith("Rule ")
 
 
 def _plain(value: Any) -> Any:

@@ -27,6 +27,7 @@ from adjudge.learning.head import (
 )
 from adjudge.models.engine.encoders import Floats
 from adjudge.models.hypotheses import is_catch_all, option_topics, plan
+from adjudge.models.signals import signals_of
 from adjudge.questions import Question
 
 MAX_LANDMARKS = 5000
@@ -237,7 +238,8 @@ def _calibrate(
         count < SCARCE and not is_catch_all(outcome)
         for outcome, count in zip(spec.outcomes, targets.sum(axis=0), strict=True)
     )
-    spec.blends = scarce or len(lessons) < FEW_LABELS
+    # Signals compare fields, which a head cannot learn to do from their text.
+    spec.blends = scarce or len(lessons) < FEW_LABELS or bool(signals_of(question))
     if not spec.blends and losses.mean() > 2 * WORTH_A_SLOWER_MODEL:
         first = slice(TRIAL_CASES)
         _, blended = calibration.fit_link(
@@ -259,7 +261,8 @@ def _calibrate(
     if spec.blends:
         spec.link, _ = calibration.fit_link(scored.scores, targets, prior)
     probabilities, _ = conclude(spec, scored, prior)
-    if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1:
+    # With signals, cases are often ranked against each other, and nearness would reorder them.
+    if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1 and not signals_of(question):
         right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
         spec.confidence = calibration.fit_confidence(
             confidence_terms(probabilities, scored.nearest), right

@@ -1,5 +1,6 @@
 """Adjudge as an MCP server. A model is its caller, so nothing here labels or promotes."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from adjudge.agents import steering as core
 from adjudge.agents.hosts.calls import needs
 from adjudge.content import Content
 from adjudge.decisions import bundled
-from adjudge.errors import AdjudgeError, Forbidden, InvalidInput
+from adjudge.errors import AdjudgeError, Forbidden, InvalidInput, StaleTicket
 from adjudge.questions import Answer, Question
 from adjudge.records import Verdict
 
@@ -52,6 +53,7 @@ class Tools:
 
     def __init__(self, steering: core.Steering):
         self._steering = steering
+        self._issued: deque[core.Ticket] = deque(maxlen=1000)
 
     def ask(
         self,
@@ -128,13 +130,17 @@ class Tools:
         own_key: Annotated[str | None, Field(description="The model of a user's own key")] = None,
     ) -> core.Ticket:
         """Pick the cheapest model that can do a fresh task. Give the ticket to `dispatch`."""
-        return self._steering.route(
+        ticket = self._steering.route(
             task, setup, messages=messages or (), pinned=pinned, resumed=resumed, own_key=own_key
         )
+        self._issued.append(ticket)
+        return ticket
 
     def dispatch(self, ticket: core.Ticket, setup: core.Setup) -> core.Dispatch:
         """Just before using a ticket, check it against the setup as it is now. A stale one is an
         error, or takes the fallback: if `fell_back` is true, tell the user."""
+        if ticket not in self._issued.copy():
+            raise StaleTicket("This server did not issue that ticket: route the task again.")
         return self._steering.dispatch(ticket, setup)
 
     def packet(

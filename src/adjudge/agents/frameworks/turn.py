@@ -110,7 +110,7 @@ class Turn(Generic[Native]):
         elif ticket.bypass:
             return
         elif any(each.name == ticket.route for each in setup.eligible(tokens)):
-            # Outgrowing some other route is no change, and a task under way does not expire.
+            # A task under way does not expire.
             tokens = ticket.tokens
             if setup.fingerprint(tokens) == ticket.fingerprint:
                 return

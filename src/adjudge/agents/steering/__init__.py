@@ -76,7 +76,7 @@ class Steering:
         given = {"task": task, "candidates": candidates, "caps": caps or {}}
         return preflight.preflight(self.adjudge, validate(PreflightRequest, given))
 
-    def used(self, picks: Picks | Fields, names: Iterable[str]) -> None:
+    def used(self, picks: Picks | Fields, names: Iterable[str | Candidate]) -> None:
         """Record what the agent then really used, as labels."""
         preflight.used(self.adjudge, validate(Picks, picks), names)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from adjudge.agents.steering.requirements import sentences
-from adjudge.agents.terms import Rarity, share, terms
+from adjudge.agents.terms import Rarity, terms
 
 PASSAGE_CHARACTERS = 700
 EVIDENCE_CHARACTERS = 1500
-_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
-_DONE = re.compile(
-    r"\b(?:pass(?:ed|es|ing)|tests? pass|succe(?:eded|ssful(?:ly)?)|(?:I|we)(?:['\u2019]ve| have)? "
+_CHECKABLE = re.compile(
+    r"\d|\b(?:pass(?:ed|es|ing)|tests? pass|succe(?:eded|ssful(?:ly)?)"
+    r"|(?:I|we)(?:['\u2019]ve| have)? "
     r"(?:\w+ly |also |now |just )?(?:\w+ed|ran|sent|wrote|written|built|made|found|paid)"
     r"|(?:has|have) been|was|were|(?:is|are) now)\b",
     re.IGNORECASE,
@@ -22,17 +22,14 @@ def claims_in(answer: str) -> list[str]:
     """Sentences that give a figure, or say that something happened. Code is left out."""
     text = "\n".join(answer.split("```")[::2])
     found = (re.sub(r"^(?:[-*#]+|\d+[.)]) +", "", each) for each in sentences(text))
-    return [
-        s for s in found if not s.endswith(("?", ":")) and (_NUMBER.search(s) or _DONE.search(s))
-    ]
+    return [s for s in found if not s.endswith(("?", ":")) and _CHECKABLE.search(s)]
 
 
 def states(claims: Sequence[str], source: Sequence[str]) -> list[dict[str, Any]]:
     """Each claim with the passages that bear most on it, from anywhere in the source."""
     passages = [passage for each in source for passage in _passages(each)] if claims else []
     own = [terms(each) for each in passages]
-    rarity, known = Rarity(own), set().union(*own)
-    numbers = {number for each in passages for number in _numbers(each)}
+    rarity = Rarity(own)
     found = []
     for claim in claims:
         wanted = terms(claim)
@@ -42,20 +39,9 @@ def states(claims: Sequence[str], source: Sequence[str]) -> list[dict[str, Any]]
             if (room := room - len(passages[index])) < 0:
                 break
             chosen.append(index)
-        found.append(
-            {
-                "claim": claim,
-                "source": "\n".join(passages[index] for index in sorted(chosen)),
-                "words_found": share(wanted, known),
-                "new_number": not _numbers(claim) <= numbers,
-            }
-        )
+        evidence = "\n".join(passages[index] for index in sorted(chosen))
+        found.append({"claim": claim, "source": evidence})
     return found
-
-
-def _numbers(text: str) -> set[str]:
-    plain = (each.replace(",", "") for each in _NUMBER.findall(text))
-    return {re.sub(r"^0+(?=\d)|\.0+$", "", each) for each in plain}
 
 
 def _passages(text: str) -> list[str]:

@@ -19,7 +19,6 @@ from adjudge.records import Strict
 from adjudge.service import Adjudge
 
 DECISION = "agent-compact"
-SIZE_POWER = 0.5  # a long piece has to be likelier than a short one, though not in proportion
 SHOWN = 48  # characters of the original
 STUB = re.compile(r"\[Compacted: \d+ tokens[^\n]{0,400} adjudge restore ([0-9a-f]{12})\]")
 
@@ -39,9 +38,15 @@ class Stub(BaseModel):
     probability: float
 
 
+class RatedCall(BaseModel):
+    call_id: str
+    verdict_id: str
+
+
 class Compacted(BaseModel):
     messages: list[dict[str, Any]]
     stubs: list[Stub]
+    rated: list[RatedCall] = []
     before: int
     after: int
 
@@ -80,7 +85,7 @@ def compact(
     verdicts = consult(judge, DECISION, describe(messages, every, [*pieces]))
     for found, verdict in zip(pieces.values(), verdicts, strict=True):
         for piece in found:
-            piece.probability = chance(verdict, "keep_call" if piece.part == "input" else None)
+            piece.probability = chance(verdict, "keep_call" if piece.part == "input" else "")
     leaving = _leaving([*pieces.values()], request.budget - least)
     originals = {piece.id: piece.slot.value for piece in leaving}
     for piece in leaving:
@@ -92,7 +97,11 @@ def compact(
         Stub(id=p.id, call_id=p.exchange.call_id, part=p.part, probability=p.probability)
         for p in leaving
     ]
-    return Compacted(messages=messages, stubs=stubs, before=before, after=after)
+    rated = [
+        RatedCall(call_id=every[index].call_id, verdict_id=verdict.id)
+        for index, verdict in zip(pieces, verdicts, strict=True)
+    ]
+    return Compacted(messages=messages, stubs=stubs, rated=rated, before=before, after=after)
 
 
 def _is_the_models(message: Message) -> bool:
@@ -131,9 +140,9 @@ def _stub_id(slot: Slot) -> str | None:
 
 
 def _leaving(pairs: Sequence[list[_Piece]], room: int) -> list[_Piece]:
-    """Keep by rank while there is room. An output brings its call, which explains it."""
+    """Rank by likelihood a token, and keep while there is room. An output brings its call."""
     offers = [pair[: 1 + place] for pair in reversed(pairs) for place in range(len(pair))]
-    offers.sort(key=lambda o: -o[-1].probability / sum(p.saves for p in o) ** SIZE_POWER)
+    offers.sort(key=lambda o: -o[-1].probability / sum(piece.saves for piece in o))
     kept: set[int] = set()
     for offer in offers:
         if (cost := sum(piece.saves for piece in offer if id(piece) not in kept)) <= room:

@@ -2,8 +2,6 @@
 
 import math
 import re
-import zlib
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,73 +12,74 @@ from adjudge.content import digest
 
 EXCERPT_CHARACTERS = 600
 ALL_EXCERPTS = 150_000  # shared out, so that the model's time is bounded
+COMPARED_WITH = 30  # later calls
+MOST_VARIETY = 200  # distinct words
 _CHANGES = re.compile(r"write|edit|create|update|patch|replace|delete|insert|send|save|set_", re.I)
-_FAILURE = re.compile(r"\b(error|failed|exception|traceback|denied|not found|no such)\b", re.I)
-_TARGETS = ("file_path", "path", "file", "filename", "url", "command", "cmd", "query", "sql", "id")
+_READS = re.compile(r"read|view|open|fetch|get|\bcat\b|\bsed\b|show|describe", re.I)
+_SEARCHES = re.compile(r"search|list|find|grep|glob|\bls\b|\brg\b|tree", re.I)
+_TARGETS = re.compile(r"(file_?)?(path|name)|file|url|command|cmd|query|sql|id", re.I)
 
 
 def describe(
     messages: Sequence[Message], every: Sequence[Exchange], wanted: Sequence[int]
 ) -> list[dict[str, Any]]:
-    said = list(prose(messages))
-    asked = [(position, text) for position, role, text in said if role == "user"] or [(-1, "")]
-    told = [text for position, role, text in said if role != "user" and position > asked[-1][0]]
-    goal, request = ends(asked[0][1], 1000), ends(asked[-1][1], 1000)
-    doing = ends("\n".join(told[-2:]), 800)
-    calls = [terms(each.input.text) for each in every]
-    outputs = [terms(each.output.text) for each in every]
-    rarity = Rarity([call | output for call, output in zip(calls, outputs, strict=True)])
-    focus = {"request": terms(request), "doing": terms(doing), "goal": terms(goal)}
-    recent = set().union(*calls[-2:], *outputs[-1:])
-    latest = {_target(each): index for index, each in enumerate(every)}
-    last_copy = {digest(each.output.value): index for index, each in enumerate(every)}
-    turns = [position for position, _ in asked]
+    said = list(prose(messages)) or [(-1, "user", "")]
+    asked = [text for _, role, text in said if role == "user"] or [""]
+    texts = {"goal": asked[0], "request": asked[-1], "latest": said[-1][2]}
+    own = [terms(each.input.text) | terms(each.output.text) for each in every]
+    rarity = Rarity(own)
+    in_hand = terms(texts["request"]) | terms(texts["latest"])
+    shares = {"latest": _shares(own, terms(texts["latest"]), rarity)}
+    shares["recent"] = _shares(own[:-2], set().union(*own[-2:]), rarity) + [0.0] * 2
+    first_said = {term: at for at, _, text in reversed(said) for term in terms(text) - in_hand}
+    targets = [_target(each) for each in every]
+    latest = {target: index for index, target in enumerate(targets)}
     size = max(120, min(EXCERPT_CHARACTERS, ALL_EXCERPTS // max(1, len(wanted))))
     states = []
     for index in wanted:
-        each, own = every[index], calls[index] | outputs[index]
-        text = each.output.text
-        later = every[latest[_target(each)]]
-
-        def overlap(theirs: set[str], own: set[str] = own) -> float:
-            return round(rarity.of(own & theirs) / math.sqrt(1 + rarity.of(theirs)), 3)
-
+        each, words = every[index], own[index]
+        text, last = each.output.text, latest[targets[index]]
+        command = str(each.arguments.get("command") or each.arguments.get("cmd") or "")
+        act = f"{each.tool} {command[:40]}"
+        retold = [term for term in words if first_said.get(term, -1) > each.output.position]
+        after = own[index + 1 : index + COMPARED_WITH]
         states.append(
             {
-                "goal": goal,
-                "request": request,
-                "doing": doing or request,
+                **{name: ends(value, 800) for name, value in texts.items()},
                 "call": f"{each.tool} {ends(each.input.text, size // 3)}",
-                "output": _excerpt(text, focus["request"] | focus["doing"], rarity, size),
-                **{f"shares_{name}": overlap(theirs) for name, theirs in focus.items()},
-                "call_in_focus": overlap(focus["doing"] | focus["request"], calls[index]),
-                "shares_recent": overlap(recent) if index < len(every) - 2 else 0.0,
+                "output": _excerpt(text, in_hand, rarity, size),
+                **{f"shares_{name}": values[index] for name, values in shares.items()},
                 "age": round(math.log(len(every) - index), 2),
-                "earlier_turn": bisect_right(turns, each.output.position) < len(turns),
-                "superseded": (later is not each and later.tool == each.tool)
-                or last_copy[digest(each.output.value)] > index,
-                "changed_since": later is not each and bool(_CHANGES.search(later.tool)),
-                "is_change": bool(_CHANGES.search(each.tool)),
-                "failed": bool(each.output.holder.get("is_error") or _FAILURE.search(text[:300])),
-                "variety": _variety(text),
+                "superseded": last > index,
+                "repeated": round(max((_likeness(words, later) for later in after), default=0), 2),
+                "retold": round(math.log1p(rarity.of(retold)), 2),
+                "reads": bool(_READS.search(act)),
+                "searches": bool(_SEARCHES.search(act)),
+                "variety": round(math.log1p(min(len(words), MOST_VARIETY)), 2),
             }
         )
     return states
 
 
+def _shares(own: Sequence[set[str]], theirs: set[str], rarity: Rarity) -> list[float]:
+    """Against the call that shares most, but low for all where none shares a rare word."""
+    weights = [rarity.of(each & theirs) for each in own]
+    most = max([1.0, *weights])
+    return [round(each / most, 2) for each in weights]
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    both = len(one & other)
+    return both / (len(one) + len(other) - both or 1)
+
+
 def _target(exchange: Exchange) -> str:
     """Two calls on one thing: the later result makes the earlier one stale."""
     arguments = exchange.arguments
-    named = [arguments[key] for key in _TARGETS if key in arguments]
+    named = [value for key, value in arguments.items() if _TARGETS.fullmatch(key)]
     # Another page of a file, or another search in it, replaces nothing.
     is_whole = named and (len(arguments) == len(named) or _CHANGES.search(exchange.tool))
     return digest(named if is_whole else [exchange.tool, arguments], ordered=False)
-
-
-def _variety(text: str) -> float:
-    """Logs and listings repeat themselves, so they compress well."""
-    raw = text[:20_000].encode(errors="replace")
-    return round(min(1.0, len(zlib.compress(raw, 1)) / (len(raw) + 1)), 2)
 
 
 def _excerpt(text: str, focus: set[str], rarity: Rarity, size: int) -> str:

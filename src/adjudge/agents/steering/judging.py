@@ -110,7 +110,7 @@ def _states(request: JudgeRequest, requirements: Sequence[Requirement]) -> list[
     states = []
     for each in requirements:
         statement, is_wanted = restate(each.text)
-        found = share(terms(statement) - {"repli"}, said)
+        found = share(terms(statement) - {"text"}, said)
         states.append(
             {
                 "conversation": "\n".join(turns[-6:]),

@@ -96,7 +96,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     waiting: dict[str, tuple[str, Slot]] = {}
     found = []
     for position, message in enumerate(messages):
-        if not isinstance(message, dict) or not ("role" in message or "type" in message):
+        if not isinstance(message, dict) or message.keys().isdisjoint(("role", "type", "id")):
             raise InvalidInput(f"Message {position + 1} is not an object with a `role`.")
         for call_id, tool, slot in _parts(message, position):
             if tool is not None:

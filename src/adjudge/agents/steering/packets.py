@@ -11,10 +11,11 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import AwareDatetime, Field
 
-from adjudge.agents.advice import consult
+from adjudge.agents.advice import consult, is_ruled
 from adjudge.agents.steering.roles import Role, RoleException, RoleRule, load_role
 from adjudge.content import Json, Text, lookup, validate
-from adjudge.errors import BadPacket, InvalidInput
+from adjudge.errors import BadPacket, InvalidInput, ModelError
+from adjudge.ledger.masking import mask
 from adjudge.project import Project
 from adjudge.records import NEEDS_REVIEW, OUTSIDE_SCOPE, Name, Strict
 from adjudge.service import Adjudge
@@ -77,12 +78,15 @@ def issue(judge: Adjudge, project: Project, request: PacketRequest) -> Packet:
         "task": request.task,
         "role": request.role,
         "memory": role.version,
-        "facts": facts,
-        "rules": {name: each.text for name, each in possible.items()},
+        "facts": mask(facts),
+        "rules": {name: {"text": each.text} for name, each in possible.items()}
+        | {OUTSIDE_SCOPE: {"none": "None of these rules covers it"}},
     }
     (verdict,) = consult(judge, DECISION, [state])
     name = verdict.outcome if verdict.outcome in possible else None
     rule = possible.get(name or "")
+    if not verdict.answers and not is_ruled(verdict):
+        raise ModelError(f"{DECISION} gave no answer. {verdict.reason}")
     # Where the model is unsure of the rule, a person needs every exception that could apply.
     is_sure = bool(name) and verdict.scores.get(verdict.outcome, 1) >= SURE_OF_RULE
     relevant = {

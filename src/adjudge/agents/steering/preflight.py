@@ -111,12 +111,13 @@ def preflight(judge: Adjudge, request: PreflightRequest) -> Picks:
     )
 
 
-def used(judge: Adjudge, picks: Picks, names: Iterable[str]) -> None:
+def used(judge: Adjudge, picks: Picks, names: Iterable[str | Candidate]) -> None:
     """Label every candidate that was rated, picked or not."""
-    really = {names} if isinstance(names, str) else set(names)
+    given = [names] if isinstance(names, str) else names
+    really = {each if isinstance(each, str) else (each.kind, each.name) for each in given}
     for each in picks.rated:
-        note = "From what the agent used."
-        judge.label(each.verdict_id, {"needed": each.name in really}, note=note)
+        needed = each.name in really or (each.kind, each.name) in really
+        judge.label(each.verdict_id, {"needed": needed}, note="From what the agent used.")
 
 
 @lru_cache(maxsize=50_000)

@@ -31,7 +31,7 @@ _FILLER = re.compile(
 )
 _SUBJECT = re.compile(
     r"(?:(?:the|your|this|each|every) )?(?:answer|reply|response|output|message|assistant|agent"
-    r"|text|edit|change|it|you)\b ?(?=\w)",
+    r"|text|edit|change|it|you) (?!(?:in|with|to|the|an?|only|using) )",
     re.IGNORECASE,
 )
 _MODAL = re.compile(r"(?:(?:must|should|shall|always|needs? to|has to|please|will) )+", re.I)
@@ -47,6 +47,22 @@ _QUOTED = re.compile(
     r"[\"'`\u201c\u2018](.+)[\"'`\u201d\u2019]\.?",
     re.IGNORECASE,
 )
+
+
+# Things that can be seen without reading.
+_THINGS = {
+    r"exclamation (?:mark|point)s?": r"!(?![=\[])",
+    r"hashtags?": r"(?<!\S)#[^\W\d]",
+    r"emojis?": "[\U0001f000-\U0001faff\u2600-\u27bf]",
+    r"em[ -]dash(?:es)?": "\u2014",
+    r"(?:url|hyperlink)s?": r"https?://|\bwww\.",
+    r"e-?mail address(?:es)?": r"\w@\w[\w-]{0,60}\.\w",
+    r"(?:fenced )?code blocks?": r"```",
+    r"bullet(?:ed)? (?:list|point)s?|bullets": r"(?m)^[ \t]*[-*\u2022] ",
+    r"numbered (?:list|step)s?": r"(?m)^[ \t]*1[.)] |(?<!\S)1[.)] [^\n]{1,500} 2[.)] ",
+    r"ends? with a question": r"\?\W{0,20}\Z",
+}
+_DESCRIBES = re.compile(r"\w+(?:ly|al|ful|ic|ous|ent|ive) (?:tone|language|style|wording)\b")
 
 
 class Requirement(Strict):
@@ -85,7 +101,7 @@ def check_exactly(requirement: Requirement, answer: str) -> Exact | None:
     if requirement.forbid:
         return Exact(True)
     text = " ".join(requirement.text.split())
-    return _count(text, answer) or _json(text, answer) or _phrase(text, answer)
+    return _count(text, answer) or _json(text, answer) or _mention(text, answer)
 
 
 def _is_all(found: re.Match[str] | None) -> bool:
@@ -132,8 +148,11 @@ def _json(text: str, answer: str) -> Exact | None:
     return Exact(True)
 
 
-def _phrase(text: str, answer: str) -> Exact | None:
+def _mention(text: str, answer: str) -> Exact | None:
     predicate, is_wanted = _predicate(text)
+    for name, pattern in _THINGS.items():
+        if _is_all(re.search(rf"\b(?:any )?(?:{name})\b", predicate, re.IGNORECASE)):
+            return Exact(bool(re.search(pattern, answer)) == is_wanted)
     found = _QUOTED.fullmatch(predicate)
     if not found or re.search(r"[\"'`\u201d\u2019],? (?:or|and) ", found[2]):
         return None
@@ -153,8 +172,12 @@ def _predicate(text: str) -> tuple[str, bool]:
     text = text[subject.end() :] if subject else text
     if negation := _NEGATION.match(text):
         return text[negation.end() :], False
-    modal = _MODAL.match(text)
-    return text[modal.end() :] if modal else text, True
+    text = text[modal.end() :] if (modal := _MODAL.match(text)) else text
+    if none := re.match(r"(?:(\w+) )?no (?!(?:more|longer|fewer|less) )", text, re.IGNORECASE):
+        return f"{none[1] or 'contains'} {text[none.end() :]}", False
+    if denied := re.match(r"(?:is|be) not ", text, re.IGNORECASE):
+        return f"is {text[denied.end() :]}", False
+    return text, True
 
 
 def restate(text: str) -> tuple[str, bool]:
@@ -163,18 +186,25 @@ def restate(text: str) -> tuple[str, bool]:
     if text.endswith("?"):
         return affirm(text) or text, True
     predicate, is_wanted = _predicate(text)
-    if none := re.match(
-        r"(?:(contains?|makes?|gives?|includes?|uses?|has|have|offers?) )?no ", predicate, re.I
-    ):
-        predicate, is_wanted = f"{none[1] or 'contains'} {predicate[none.end() :]}", not is_wanted
-    elif denied := re.match(r"(?:is|be) not ", predicate, re.IGNORECASE):
-        predicate, is_wanted = f"is {predicate[denied.end() :]}", not is_wanted
     verb, _, rest = predicate.partition(" ")
     verb = verb.lower()
     if verb in ("the", "a", "an", "all", "every", "any", "there", "tone", "if", "when"):
+        if denied := re.search(rf" (?:{_NEGATION.pattern})", predicate):
+            predicate = f"{predicate[: denied.start()]} does {predicate[denied.end() :]}"
+            return sentence(predicate.replace(" does be ", " is ")), not is_wanted
         return sentence(re.sub(r"\b(?:must|should) be\b", "is", predicate)), is_wanted
-    if not rest or verb.endswith(("ing", "ly", "ed")):
-        verb = f"is {verb}" if not verb.endswith("s") and not verb.endswith("ly") else verb
+    if verb == "only":
+        verb, _, rest = rest.partition(" ")
+        rest = f"only {rest}"
+    if _DESCRIBES.match(predicate):
+        verb = f"has {verb}"
+    elif verb in ("be", "in") or _is_adjective(verb, rest):
+        verb = f"is {verb}".removesuffix(" be")
     elif not verb.endswith("s") or verb.endswith("ss"):
-        verb = "is" if verb == "be" else third_person(verb)
-    return sentence(f"The reply {verb} {rest}"), is_wanted
+        verb = third_person(verb)
+    return sentence(f"This text {verb} {rest}"), is_wanted
+
+
+def _is_adjective(word: str, rest: str) -> bool:
+    is_participle = word.endswith(("ing", "ed", "tten")) and word not in ("bring", "need", "exceed")
+    return is_participle or not (rest or word.endswith(("s", "ise", "ize")))

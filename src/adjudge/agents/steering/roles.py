@@ -14,7 +14,7 @@ from adjudge.decisions.rules import Rule, RuleFailed
 from adjudge.errors import InvalidInput, Misplaced, NotFound
 from adjudge.project import Project, find_file
 from adjudge.questions import MAX_OPTIONS
-from adjudge.records import Name, Names, Strict
+from adjudge.records import Name, Names, Strict, is_reserved
 
 
 class _Entry(Strict):
@@ -76,6 +76,8 @@ class Role(Strict):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
+        for name in filter(is_reserved, self.rules):
+            raise Misplaced("this name is taken: choose another", "rules", name)
         for name, each in self.exceptions.items():
             for rule in set(each.to) - set(self.rules):
                 problem = f"there is no rule {rule!r}. {suggest(rule, self.rules)}"

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
-from adjudge.agents.advice import consult, ends
+from adjudge.agents.advice import consult, ends, is_ruled
 from adjudge.agents.steering.messages import count_tokens, user_turns
 from adjudge.content import Json, digest, suggest
 from adjudge.errors import Forbidden, StaleTicket, Stopped, Unauthorized
@@ -19,6 +19,7 @@ from adjudge.service import Adjudge
 log = logging.getLogger("adjudge")
 
 DECISION = "agent-route"
+FOLLOW_UP_WORDS = 7
 MARGIN = 1.15  # tokens are only estimated
 
 Tier = Literal["fast", "general", "smart"]
@@ -110,19 +111,23 @@ def route(judge: Adjudge, request: RouteRequest) -> Ticket:
     eligible = setup.eligible(tokens)
     if not eligible and not bypass:
         raise Stopped(f"No route is available that can take {tokens:,} tokens and these tools.")
-    earlier = user_turns(request.messages)[-2:]
+    task = request.task
+    earlier = ends("\n".join(user_turns(request.messages)[-2:]), 1000)
+    if len(task.split()) < FOLLOW_UP_WORDS:  # "Yes, do it" is as hard as what it agrees to
+        task = f"{earlier}\n{task}".strip()
     state = {
-        "task": ends(request.task, 1500),
-        "earlier": ends("\n".join(earlier), 1000) or None,
-        "length": round(math.log(len(request.task.split())), 2),
+        "task": ends(task, 1500),
+        "earlier": earlier or None,
+        "length": round(math.log(len(task.split()) or 1), 2),
         "bypass": bypass or "",
     }
     (verdict,) = consult(judge, DECISION, [state])
     if bypass:
         name, scores, reason = str(given[bypass]), {}, f"Not routed: {bypass.replace('_', ' ')}."
     else:
-        is_ruled = verdict.reason.startswith("Rule ") or not verdict.accepted
-        scores = by_tier({verdict.outcome: 1} if is_ruled else verdict.scores, setup.routes)
+        scores = by_tier(
+            {verdict.outcome: 1} if is_ruled(verdict) else verdict.scores, setup.routes
+        )
         name, reason = _choose(scores, eligible, setup.sure)
     return Ticket.model_validate(
         {
@@ -159,7 +164,7 @@ def _choose(scores: Mapping[str, float], eligible: list[Route], sure: float) -> 
 def dispatch(judge: Adjudge, ticket: Ticket, setup: Setup, tokens: int | None = None) -> Dispatch:
     tokens = ticket.tokens if tokens is None else tokens
     eligible = [each.name for each in setup.eligible(tokens)]
-    now = setup.fingerprint(tokens)
+    now = setup.fingerprint(ticket.tokens)  # outgrowing some other route is no change
     changed = [name for name, part in now.items() if ticket.fingerprint.get(name) != part]
     problem = ""
     if changed:
@@ -167,7 +172,7 @@ def dispatch(judge: Adjudge, ticket: Ticket, setup: Setup, tokens: int | None = 
     elif datetime.now(UTC) >= ticket.expires:
         problem = "The ticket has expired."
     elif not ticket.bypass and ticket.route not in eligible:
-        problem = f"{ticket.route} is not an eligible route."
+        problem = f"{ticket.route} is not an eligible route for {tokens:,} tokens."
     name: str | None = ticket.route
     if problem:  # a model that the user chose is never swapped for another
         name = setup.fallback if setup.fallback in eligible and not ticket.bypass else None

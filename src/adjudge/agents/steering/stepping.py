@@ -1,5 +1,6 @@
 """Chooses an agent's next step. Budgets and loops are counted in code."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, cast, get_args
 
@@ -16,6 +17,17 @@ from adjudge.service import Adjudge
 DECISION = "agent-next-step"
 LONGEST_CYCLE = 6
 STEPS_SHOWN = 6
+
+_PASSING = re.compile(
+    r"time[d ]?[ -]?out|rate.?limit|too many requests|\b(429|50[0234])\b|unavailable|overloaded"
+    r"|connection (reset|refused|closed|lost|error)|try again|temporar|deadlock"
+    r"|\bbusy\b|\blocked\b",
+    re.IGNORECASE,
+)
+_BARRED = re.compile(
+    r"\b40[123]\b|denied|forbidden|unauthori[sz]ed|permission|approv|credential|declined|confirm\b",
+    re.IGNORECASE,
+)
 
 Move = Literal["continue", "retry", "ask_user", "stop"]
 
@@ -58,13 +70,21 @@ def next_step(judge: Adjudge, request: StepRequest) -> NextStep:
     steps = request.steps
     spent, loop = over_budget(steps, request.budget), looping(steps, request.budget.retries)
     last = steps[-1] if steps else None
+    goal, options = ends(request.goal, 4000), _options(request)
+    failure = ends(last.result, 1200) if last and last.failed else ""
     state = {
-        "goal": ends(request.goal, 4000),
+        "goal": goal,
+        "goal_end": re.split(r"(?:,? and|,? then|[.;]) ", goal)[-1],
+        "last_action": options[last.action]["about"]
+        if last and not last.failed and last.action in options
+        else None,
+        "untried": [each["about"] for each in options.values() if not each["done"]],
+        "passing_failure": bool(_PASSING.search(failure)),
+        "barred": bool(_BARRED.search(failure)),
         "steps": [_told(each) for each in steps[-STEPS_SHOWN:]],
         "last_result": last and ends(last.result, 1200),
         "last_failed": bool(last and last.failed),
-        "started": bool(steps),
-        "actions": _options(request),
+        "actions": options,
         "over_budget": bool(spent),
         "looping": bool(loop),
     }

@@ -1,14 +1,14 @@
 owner: agents
 description: Whether a source or a transcript supports a claim.
 requires: [claim]
-state: [source, claim, words_found, new_number]
+state: [source, claim]
 questions:
   supported:
     type: noul
     instructions: Does `source` show that `claim` is true?
     signals:
-      entails(source, claim): 0.5
-      new_number: -2
+      bias: 0.61
+      entails(source, claim): 0.41
 rules:
   - {when: "state.source == ''", then: "no"}
 accept: advisory

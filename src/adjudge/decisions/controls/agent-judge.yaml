@@ -7,10 +7,11 @@ questions:
     type: noul
     instructions: Does `answer` meet `requirement`, given `conversation`?
     signals:
-      entails(answer, must): 0.5
-      entails(answer, must_not): -0.5
-      must: 1
-      must_not: -1
+      must: 1.94
+      must_not: -1.02
+      entails(answer, must): 0.58
+      entails(answer, must_not): -0.57
+      words_found: 2.84
 rules:  # what code has checked exactly
   - {when: "has(state.exact) && state.exact", then: "yes"}
   - {when: "has(state.exact)", then: "no"}

@@ -8,5 +8,6 @@ questions:
     instructions: Which rule covers `task`?
     criteria_from: rules
     signals:
-      near(task, option): 15
+      near(task, option.text): 15
+      option.none: 3.3  # as a rule whose cosine is 0.22
 accept: advisory

@@ -7,11 +7,11 @@ questions:
     type: noul
     instructions: Will an agent need `candidate` to do `task`?
     signals:
-      bias: -5
-      near(task, candidate): 9
-      shared_words: 1
-      name_in_task: 1
-      named: 3
+      bias: -4.67
+      near(task, candidate): 11.26
+      shared_words: 2.48
+      name_in_task: 0.18
+      named: 3  # not fitted: the tuning cases name nothing in full
 models: [learned, local]  # one task is dozens of cases, too many for a paid upstream by default
 accept: advisory
 audit_rate: 0

@@ -149,9 +149,8 @@ class _Turn:
             return
         picks = Picks.model_validate(found[-1]["picks"])
         self._trail.add("picks", picks=None)  # another hook may send the turn on, to stop again
-        self._steering.used(
-            picks, [e.name for e in picks.rated if _was_used(e.kind, e.name, steps)]
-        )
+        used = (each for each in picks.rated if _was_used(each.kind, each.name, steps))
+        self._steering.used(picks, [Candidate(kind=each.kind, name=each.name) for each in used])
 
 
 def _was_used(kind: str, name: str, steps: list[Json]) -> bool:
