@@ -62,7 +62,8 @@ Text = Annotated[str, AfterValidator(check_json)]
 def parse_json(data: bytes | str) -> Any:
     # Counted before parsing, since 32 MiB of "[]," would become gigabytes of objects.
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    if _marks(raw) > MAX_VALUES and _marks(_STRING.sub(b"", raw, MAX_VALUES)) > MAX_VALUES:
+    is_many = count_marks(raw) > MAX_VALUES
+    if is_many and count_marks(_STRING.sub(b"", raw, MAX_VALUES)) > MAX_VALUES:
         raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values.")
     try:
         return from_json(raw, allow_inf_nan=False)
@@ -83,7 +84,8 @@ def as_typed(text: str) -> Any:
     return parse_json(text) if re.match(r"""\s*\{\s*["'}]""", text) else text
 
 
-def _marks(raw: bytes) -> int:
+def count_marks(raw: bytes) -> int:
+    """About the most values that this JSON can hold."""
     return raw.count(b",") + raw.count(b"[") + raw.count(b"{")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from filelock import FileLock
 from pydantic import Field, model_validator
@@ -47,6 +47,7 @@ class Settings(Strict):
     webhooks: list[Webhook] = Field(default_factory=list)
     hosts: Names = Field(default_factory=list)
     max_pending: int = Field(256, ge=1, le=10_000)
+    rate_limits: dict[Name, Annotated[float, Field(ge=1e-6, le=1e9)]] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
     steering: SteeringSettings = SteeringSettings()
 
