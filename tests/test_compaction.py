@@ -5,6 +5,7 @@ import pytest
 from conftest import adjudge
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openai.types.chat import ChatCompletionMessage
 
 from adjudge import BudgetUnreachable, InvalidInput, ModelError, NotFound
 from adjudge.agents.steering import Steering, count_tokens
@@ -190,7 +191,40 @@ def test_the_command_reads_and_prints_a_message_list(tmp_path):
     assert "Budget unreachable" in refused.stderr
 
 
+def test_the_command_takes_a_responses_request(tmp_path):
+    body = {"model": "any", "input": history([("read", {}, "line\n" * 400)], responses)}
+    done = adjudge("compact", "-", "--budget", 400, "--dir", tmp_path, input=json.dumps(body))
+    assert json.loads(done.stdout).keys() == body.keys() and "[Compacted" in done.stdout
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_repeated_ids_pair_in_order_within_a_turn(form):
+    dropped, a, b = (form("call_0", name, {}, name) for name in ("dropped", "a", "b"))
+    messages = [*dropped[:-1], {"role": "user", "content": "No."}, *a[:-1], b[-2], a[-1], b[-1]]
+    assert [(e.tool, e.output.text) for e in exchanges(messages)] == [("a", "a"), ("b", "b")]
+
+
+def test_an_sdks_own_objects_are_read(steering, scored):
+    plain = history([("read", {"files": ["a.py"] * 200}, "line\n" * 400)])
+    given = [plain[0], ChatCompletionMessage(**plain[1]), *plain[2:]]
+    assert steering.restore(steering.compact(given, 400).messages) == plain
+    given[1] = plain[1] | {"tool_calls": given[1].tool_calls}
+    assert steering.restore(steering.compact(given, 400).messages) == plain
+
+
+def test_erasing_a_verdict_erases_what_it_rated(steering, tmp_path):
+    calls = [("read", {"n": name}, f"{name} lives here\n" * 400) for name in ("Ada", "Bob")]
+    result = steering.compact(history(calls), 400)
+    steering.close()
+    done = adjudge("ledger", "erase", result.rated[0].verdict_id, "--yes", "--dir", tmp_path)
+    assert done.returncode == 0
+    held = (tmp_path / ".adjudge/compacted.db").read_bytes()
+    assert (b"Ada" in held, b"Bob" in held) == (False, True)
+
+
 def test_bad_input_is_named(steering):
+    with pytest.raises(InvalidInput, match=r"Message 3: .*bytes"):
+        steering.compact(history([("read", {}, [{"type": "image", "data": b"x"}])]), 10)
     with pytest.raises(InvalidInput, match="Message 2"):
         steering.compact([{"role": "user"}, {"text": "hello"}], 10)
     with pytest.raises(NotFound, match="nothing compacted"):

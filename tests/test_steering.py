@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import pytest
 from conftest import ADMIN_KEY, write_decision
 
-from adjudge import InvalidInput, StaleTicket, Stopped
-from adjudge.agents.steering import Candidate, Requirement, Steering
-from adjudge.agents.steering.claims import claims_in
+from adjudge import BadPacket, InvalidInput, StaleTicket, Stopped
+from adjudge.agents.steering import Candidate, Requirement, Steering, count_tokens, judging
+from adjudge.agents.steering.claims import claims_in, states
 from adjudge.agents.steering.requirements import check_exactly, restate
 
 CANDIDATES = [
@@ -90,6 +90,26 @@ def test_credentials_stay_out_of_the_ledger(steering, tmp_path):
     assert not any(secret.encode() in f.read_bytes() for f in tmp_path.glob(".adjudge/ledger*"))
 
 
+def test_a_credential_is_masked_before_it_is_cut(steering, tmp_path):
+    lines = "".join(f"MIIEow{n}SECRETpart{'Ab' * 24}\n" for n in range(40))
+    key = f"-----BEGIN RSA PRIVATE KEY-----\n{lines}-----END RSA PRIVATE KEY-----"
+    text = f"{'Some notes. ' * 300}\n{key}"
+    call = {"id": "1", "function": {"name": "write", "arguments": text}}
+    messages = [
+        {"role": "user", "content": text},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": text},
+        {"role": "assistant", "content": "Is the secret part right?"},
+    ]
+    steering.preflight(text, CANDIDATES[:1])
+    steering.judge(f"It took 1 day.\n{key}", ["Is polite"], messages=messages, source=key)
+    steering.next_step(text, ACTIONS, [{"action": "forecast", "input": text, "result": text}])
+    steering.route(text, SETUP, messages=messages)
+    steering.compact(messages, count_tokens(messages) // 2)
+    steering.close()
+    assert not any(b"SECRETpart" in f.read_bytes() for f in tmp_path.glob(".adjudge/ledger*"))
+
+
 def test_controls_work_through_a_server(server, tmp_path):
     with Steering(tmp_path, url=server.url, admin_key=ADMIN_KEY) as steering:
         picks = steering.preflight("The tax on invoices is rounded the wrong way", CANDIDATES)
@@ -122,6 +142,26 @@ def test_controls_work_through_a_server(server, tmp_path):
         ("Says delivery takes at least 3 days", "Soon.", None),
         ("Explains what JSON is", "A format.", None),
         ('Says "yes" or "no"', "no", None),
+        ('Contains "a" but not "b"', "a", None),
+        ("""Contains '"ok": true'""", '{"ok": true}', True),
+        ('Must not say "I can\'t"', "I can\u2019t do it", False),
+        ('Never say "退款"', "我们会退款给你", False),
+        ('Starts with "{"', "```\n{}\n```", False),
+        ("Valid JSON", '{"a": NaN}', False),
+        ("Includes JSON", 'Here: {"a": 1}', None),
+        ("Only bullet points", "Some prose.\n- a", None),
+        ("Only bullet points", "Some prose.", False),
+        ("Under 20 words", "退款" * 30, False),
+        ("Exactly 2 words", "- one\n- two", True),
+        ("Exactly 2 sentences", "你好。谢谢。", True),
+        ("Exactly 1 sentence", "Dr. Smith is at the U.S. Embassy.", True),
+        ("Exactly 2 sentences", 'He said "go." She left.', True),
+        ("No emojis", "Done \u2713", True),
+        ("No emojis", "Done \u2b50", False),
+        ("No exclamation marks", "好\uff01", False),
+        ("Apologises", " ", False),
+        ("Must not be empty", "", False),
+        ("Must not promise a refund", "", True),
     ],
 )
 def test_what_code_can_check_exactly(requirement, answer, met):
@@ -197,6 +237,22 @@ def test_evidence_is_found_anywhere_in_a_long_source(steering):
     filler = "The warehouse floor was swept and the shelves were counted. " * 2000
     source = f"{filler}Order 7731 was refunded on Friday. {filler}"
     assert steering.check_claims("Order 7731 was refunded.", source)[0].met
+
+
+def test_evidence_is_found_in_a_script_without_spaces():
+    filler = "仓库的地板已经打扫干净。" * 400
+    (state,) = states(["订单已退款"], [f"{filler}这个订单已经在周五退款了。{filler}"])
+    assert "周五退款" in state["source"]
+
+
+def test_claims_past_the_limit_end_in_a_warning(steering, script, monkeypatch):
+    monkeypatch.setattr(judging, "MAX_CHECKS", 2)
+    script["supported"] = [0, 1]
+    review = steering.judge("It is 1. It is 1. It is 2. It is 3.", source="Figures.")
+    assert ([each.text for each in review.findings], review.status) == (
+        ["It is 1.", "It is 2."],
+        "warn",
+    )
 
 
 def test_only_checkable_sentences_are_claims():
@@ -280,6 +336,25 @@ def test_an_easy_turn_in_a_long_conversation_is_not_for_the_small_window(steerin
         steering.route("Thanks", SETUP | {"routes": ROUTES[:1]}, messages=long)
 
 
+def test_a_task_without_spaces_is_not_one_word(steering):
+    hard = "证明这个无锁队列在弱内存序下是线性一致的并给出完整的形式化证明"
+    assert steering.route(hard, SETUP).scores["fast"] < 0.1
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "document", "source": {"type": "base64", "data": "aB3/" * 100_000}},
+        {"type": "input_file", "file_data": "aB3/" * 100_000},
+        {"type": "input_audio", "input_audio": {"format": "wav", "data": "aB3/" * 100_000}},
+    ],
+)
+def test_an_attachment_is_not_counted_as_text(steering, script, block):
+    script["tier"] = [1, 0, 0]
+    messages = [{"role": "user", "content": [block]}]
+    assert steering.route("Sum it up", SETUP, messages=messages).route == "middle"
+
+
 def test_routes_of_one_tier_do_not_split_its_vote(steering, script, tmp_path):
     names = ["cheap_a", "cheap_b", "cheap_c", "strong"]
     asked = {"tier": {"type": "choice", "criteria": names}}
@@ -338,6 +413,8 @@ def test_a_history_that_outgrows_its_route_blocks_dispatch(steering, script):
 
 
 def test_bad_arguments_are_named(steering):
+    with pytest.raises(BadPacket, match="not a packet"):
+        steering.verify("{}")
     with pytest.raises(InvalidInput, match="listed twice"):
         steering.preflight("Fix it", CANDIDATES * 2)
     with pytest.raises(InvalidInput, match="Did you mean 'large'"):

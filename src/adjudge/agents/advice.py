@@ -55,3 +55,8 @@ def _plain(value: Any) -> Any:
 def ends(text: str, size: int) -> str:
     """The start and the end of a long text, with the cut shown."""
     return text if len(text) <= size else f"{text[: size // 2]} [...] {text[-size // 2 :]}"
+
+
+def masked_ends(text: str, size: int) -> str:
+    """For a state. A credential that was cut first could no longer be recognised."""
+    return ends(mask(text), size)

@@ -8,7 +8,11 @@ from functools import lru_cache
 
 from snowballstemmer import stemmer
 
-_WORD = re.compile(r"[A-Z]{2,40}(?![a-z])|[A-Z]?[a-z]{1,40}|\d{1,40}|[^\W\d_A-Za-z]{1,40}")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
+_WORD = re.compile(
+    rf"[A-Z]{{2,40}}(?![a-z])|[A-Z]?[a-z]{{1,40}}|\d{{1,40}}|[^\W\d_A-Za-z{UNSPACED}]{{1,40}}"
+)
+_PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")
 _COMMON = frozenset(
     """a about after all also am an and any are as at be been before but by can could did do does
     for from had has have how i if in into is it its just ll me my no not now of on one or our out
@@ -24,7 +28,13 @@ def _stem(word: str) -> str:
 
 def terms(text: str) -> set[str]:
     """`retryFailedJobs` and "retrying failed jobs" give the same."""
-    return {_stem(word) for word in map(str.lower, set(_WORD.findall(text))) if word not in _COMMON}
+    found = {_stem(w) for w in map(str.lower, set(_WORD.findall(text))) if w not in _COMMON}
+    return found if text.isascii() else found.union(_PAIR.findall(text))
+
+
+def words(text: str) -> list[str]:
+    """In a script without spaces, two characters count as one."""
+    return re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", text)
 
 
 class Rarity:

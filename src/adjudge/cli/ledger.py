@@ -165,6 +165,7 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Remove a case's content from the ledger and from the models that it trained."""
+    from adjudge.agents.steering.stash import Stash
     from adjudge.embedded import erasing
     from adjudge.embedded.workspace import local_author
 
@@ -173,6 +174,7 @@ def erase(
             count = sum(len(each.ids) for each in erasing.find(service, ids))
             raise InvalidInput(f"This would erase {count:,} stored copies for good. Add --yes.")
         done = erasing.erase(service, ids, local_author(), service.learn)
+        Stash(service.project).erase(done.erased)
     if as_json:
         say_json(done)
     else:

@@ -58,15 +58,19 @@ def _read(file: Path) -> tuple[Any, Any]:
         raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{file} is not one JSON message list: {error}.") from None
-    messages = document.get("messages") if isinstance(document, dict) else document
+    messages = document.get(_field(document)) if isinstance(document, dict) else document
     if not isinstance(messages, list):
         raise InvalidInput(f"{file} must hold a list of messages, or an object with `messages`.")
     return document, messages
 
 
+def _field(body: dict[str, Any]) -> str:
+    return "messages" if "messages" in body else "input"  # as the Responses API calls it
+
+
 def _say_history(document: Any, messages: Any) -> None:
     import json
 
-    whole = document | {"messages": messages} if isinstance(document, dict) else messages
+    whole = document | {_field(document): messages} if isinstance(document, dict) else messages
     text = json.dumps(whole, ensure_ascii=False)
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")

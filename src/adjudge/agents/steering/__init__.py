@@ -163,9 +163,8 @@ class Steering:
 
     def verify(self, packet: Packet | Fields) -> Packet:
         """Raises BadPacket unless it is unchanged, unexpired, and of the role's current version."""
-        role = packet.role if isinstance(packet, Packet) else str(packet.get("role"))
         try:
-            version = self.role_version(role)
+            version = self.role_version(packets.read(packet).role)
         except NotFound as error:
             raise BadPacket(str(error)) from None
         return verify_packet(packet, key=self.public_key, version=version)

@@ -6,6 +6,7 @@ from typing import Any
 
 from adjudge.agents.steering.requirements import sentences
 from adjudge.agents.terms import Rarity, terms
+from adjudge.ledger.masking import mask
 
 PASSAGE_CHARACTERS = 700
 EVIDENCE_CHARACTERS = 1500
@@ -20,14 +21,15 @@ _CHECKABLE = re.compile(
 
 def claims_in(answer: str) -> list[str]:
     """Sentences that give a figure, or say that something happened. Code is left out."""
-    text = "\n".join(answer.split("```")[::2])
+    text = "\n".join(mask(answer).split("```")[::2])
     found = (re.sub(r"^(?:[-*#]+|\d+[.)]) +", "", each) for each in sentences(text))
-    return [s for s in found if not s.endswith(("?", ":")) and _CHECKABLE.search(s)]
+    return [s for s in found if not s.endswith(("?", ":", "\uff1f")) and _CHECKABLE.search(s)]
 
 
 def states(claims: Sequence[str], source: Sequence[str]) -> list[dict[str, Any]]:
     """Each claim with the passages that bear most on it, from anywhere in the source."""
-    passages = [passage for each in source for passage in _passages(each)] if claims else []
+    # Masked whole: one passage of a private key cannot be recognised.
+    passages = [passage for each in source for passage in _passages(mask(each))] if claims else []
     own = [terms(each) for each in passages]
     rarity = Rarity(own)
     found = []

@@ -1,20 +1,26 @@
 """Fits a message list to a token budget, by swapping old tool calls and results for stubs."""
 
-import copy
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from adjudge.agents.advice import chance, consult
 from adjudge.agents.steering.history import describe
-from adjudge.agents.steering.messages import Exchange, Message, Slot, count_tokens, exchanges
+from adjudge.agents.steering.messages import (
+    Exchange,
+    Message,
+    Slot,
+    as_plain,
+    count_tokens,
+    exchanges,
+)
 from adjudge.agents.steering.stash import Stash
 from adjudge.content import digest
-from adjudge.errors import BudgetUnreachable
+from adjudge.errors import BudgetUnreachable, InvalidInput
 from adjudge.records import Strict
 from adjudge.service import Adjudge
 
@@ -27,7 +33,7 @@ Part = Literal["input", "output"]
 
 
 class CompactRequest(Strict):
-    messages: list[dict[str, Any]]
+    messages: Annotated[list[dict[str, Any]], BeforeValidator(as_plain)]
     budget: int = Field(gt=0, description="In tokens")
 
 
@@ -68,7 +74,7 @@ class _Piece:
 def compact(
     judge: Adjudge, stash: Stash, request: CompactRequest, count: Count = count_tokens
 ) -> Compacted:
-    messages = copy.deepcopy(request.messages)
+    messages = as_plain(request.messages)
     every, before = exchanges(messages), count(messages)
     if before <= request.budget:
         return Compacted(messages=messages, stubs=[], before=before, after=before)
@@ -92,7 +98,8 @@ def compact(
         piece.slot.holder[piece.slot.key] = piece.stub
     if (after := count(messages)) > request.budget:  # a caller's own count need not add up
         raise BudgetUnreachable(request.budget, after)
-    stash.keep(originals)
+    rated_in = zip(pieces.values(), verdicts, strict=True)
+    stash.keep(originals, [(v.id, piece.id) for found, v in rated_in for piece in found])
     stubs = [
         Stub(id=p.id, call_id=p.exchange.call_id, part=p.part, probability=p.probability)
         for p in leaving
@@ -116,7 +123,11 @@ def _pieces(exchange: Exchange, count: Count) -> list[_Piece]:
     for part, slot in slots.items():
         if not slot.value or _stub_id(slot):
             continue
-        key, size = digest(slot.value)[:12], count(slot.value)
+        try:
+            key = digest(slot.value)[:12]
+        except TypeError as error:
+            raise InvalidInput(f"Message {slot.position + 1}: {error}.") from None
+        size = count(slot.value)
         start = " ".join(slot.text[: 4 * SHOWN].split())[:SHOWN].encode(errors="replace").decode()
         stub: Any = f"[Compacted: {size} tokens, from “{start}…”. Get them: adjudge restore {key}]"
         if part == "input" and not (slot.key == "input" and isinstance(slot.value, str)):
@@ -152,7 +163,7 @@ def _leaving(pairs: Sequence[list[_Piece]], room: int) -> list[_Piece]:
 
 
 def restore(stash: Stash, messages: Sequence[Message]) -> list[Message]:
-    whole = copy.deepcopy(list(messages))
+    whole: list[Message] = as_plain(list(messages))
     for slot in (slot for each in exchanges(whole) for slot in (each.input, each.output)):
         if key := _stub_id(slot):
             slot.holder[slot.key] = stash.fetch(key)

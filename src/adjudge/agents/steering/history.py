@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from adjudge.agents.advice import ends
+from adjudge.agents.advice import masked_ends
 from adjudge.agents.steering.messages import Exchange, Message, prose
 from adjudge.agents.terms import Rarity, terms
 from adjudge.content import digest
+from adjudge.ledger.masking import mask
 
 EXCERPT_CHARACTERS = 600
 ALL_EXCERPTS = 150_000  # shared out, so that the model's time is bounded
@@ -35,6 +36,7 @@ def describe(
     targets = [_target(each) for each in every]
     latest = {target: index for index, target in enumerate(targets)}
     size = max(120, min(EXCERPT_CHARACTERS, ALL_EXCERPTS // max(1, len(wanted))))
+    shown = {name: masked_ends(value, 800) for name, value in texts.items()}
     states = []
     for index in wanted:
         each, words = every[index], own[index]
@@ -45,9 +47,9 @@ def describe(
         after = own[index + 1 : index + COMPARED_WITH]
         states.append(
             {
-                **{name: ends(value, 800) for name, value in texts.items()},
-                "call": f"{each.tool} {ends(each.input.text, size // 3)}",
-                "output": _excerpt(text, in_hand, rarity, size),
+                **shown,
+                "call": f"{each.tool or 'tool'} {masked_ends(each.input.text, size // 3)}",
+                "output": _excerpt(mask(text), in_hand, rarity, size),
                 **{f"shares_{name}": values[index] for name, values in shares.items()},
                 "age": round(math.log(len(every) - index), 2),
                 "superseded": last > index,

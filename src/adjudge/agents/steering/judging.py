@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from adjudge.agents.advice import chance, consult, ends
+from adjudge.agents.advice import chance, consult, masked_ends
 from adjudge.agents.steering import claims
-from adjudge.agents.steering.messages import prose, transcript
+from adjudge.agents.steering.messages import Conversation, prose, transcript
 from adjudge.agents.steering.requirements import Requirement, check_exactly, restate
 from adjudge.agents.terms import share, terms
 from adjudge.errors import ModelError
@@ -25,7 +25,7 @@ Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str)
 class JudgeRequest(Strict):
     answer: str = Field(max_length=1_000_000)
     requirements: list[Requirement] = Field(default_factory=list, max_length=MAX_CHECKS)
-    messages: list[Any] = Field(default_factory=list, description="The conversation so far")
+    messages: Conversation = Field(default_factory=list, description="The conversation so far")
     source: Texts | None = Field(None, description="What the answer's claims must rest on")
     revision: int = Field(0, ge=0, description="How often it has been revised already")
 
@@ -33,7 +33,7 @@ class JudgeRequest(Strict):
 class ClaimsRequest(Strict):
     claims: Texts = Field(max_length=MAX_CHECKS)
     source: Texts = Field(default_factory=list)
-    messages: list[Any] = Field(default_factory=list, description="A transcript, as a source")
+    messages: Conversation = Field(default_factory=list, description="A transcript, as a source")
 
 
 class Finding(BaseModel):
@@ -64,6 +64,7 @@ def judge_answer(judge: Adjudge, request: JudgeRequest) -> Review:
         _finding(each.text, "exact", verdict, _advice(each, result.detail), result.met)
         for (each, result), verdict in zip(settled, consult(judge, DECISION, states), strict=True)
     ]
+    unread = 0
     # An answer that code has already turned down is not worth a model's time.
     if is_last or all(each.met for each in findings):
         rest = [each for each, result in exact if not result]
@@ -74,7 +75,9 @@ def judge_answer(judge: Adjudge, request: JudgeRequest) -> Review:
         ]
         if request.source is not None:
             source = [*request.source, *transcript(request.messages)]
-            findings += _check(judge, claims.claims_in(answer), source)
+            said = list(dict.fromkeys(claims.claims_in(answer)))
+            findings += _check(judge, said[:MAX_CHECKS], source)
+            unread = len(said[MAX_CHECKS:])
     failed = [each for each in findings if each.met is False]
     unjudged = [each for each in findings if each.met is None]
     if failed and not is_last:
@@ -88,6 +91,8 @@ def judge_answer(judge: Adjudge, request: JudgeRequest) -> Review:
         )
         if some
     ]
+    if unread:
+        warnings.append(f"Warning: the claims after the first {MAX_CHECKS} were not checked.")
     status: Literal["warn", "pass"] = "warn" if warnings else "pass"
     return Review(status=status, answer=answer, findings=findings, warning=" ".join(warnings))
 
@@ -105,7 +110,7 @@ def _check(judge: Adjudge, said: Sequence[str], source: Sequence[str]) -> list[F
 
 
 def _states(request: JudgeRequest, requirements: Sequence[Requirement]) -> list[dict[str, Any]]:
-    turns = [f"{role}: {ends(text, 1000)}" for _, role, text in prose(request.messages)]
+    turns = [f"{role}: {masked_ends(text, 1000)}" for _, role, text in prose(request.messages)]
     said = terms(request.answer) if requirements else set()
     states = []
     for each in requirements:

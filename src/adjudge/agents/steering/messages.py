@@ -3,17 +3,36 @@
 import json
 import math
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
 
 from adjudge.errors import InvalidInput
+from adjudge.ledger.masking import mask
 
 IMAGE_TOKENS = 1600
-_MEDIA = ("image", "image_url", "input_image")
+ENCODED_CHARACTERS = 16  # of a PDF or a recording in base64, for each token
+_MEDIA = ("image", "image_url", "input_image", "computer_screenshot")
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,4}|\d{1,3}|\n\s*|[!-/:-@\[-`{-~]{1,2}|[^\x00-\x7f]")
 
 Message = dict[str, Any]
+
+
+def as_plain(value: Any) -> Any:
+    """A copy with no SDK objects. Vendors' own examples append a reply to the list as it came."""
+    if isinstance(value, dict):
+        return {key: as_plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(as_plain, value)]
+    if isinstance(value, BaseModel) and hasattr(value, "to_dict"):
+        return value.to_dict(mode="json")
+    return value
+
+
+Conversation = Annotated[list[Any], BeforeValidator(as_plain)]
 
 
 def count_tokens(value: Any) -> int:
@@ -23,8 +42,15 @@ def count_tokens(value: Any) -> int:
     if isinstance(value, dict):
         if value.get("type") in _MEDIA:
             return IMAGE_TOKENS
+        if isinstance(data := _encoded(value), str):
+            return max(IMAGE_TOKENS, len(data) // ENCODED_CHARACTERS)
         return sum(count_tokens(key) + count_tokens(each) + 1 for key, each in value.items())
     return sum(map(count_tokens, value)) if isinstance(value, list | tuple) else 1
+
+
+def _encoded(block: dict[str, Any]) -> Any:
+    is_encoded = block.get("type") == "base64" or block.get("format") in ("wav", "mp3")
+    return block.get("data" if is_encoded else "file_data")
 
 
 def text_of(content: Any) -> str:
@@ -93,16 +119,23 @@ class Exchange:
 
 def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     """Calls with their results. A call without one, or the reverse, is left as it is."""
-    waiting: dict[str, tuple[str, Slot]] = {}
-    found = []
+    waiting: dict[str, deque[tuple[str, Slot]]] = defaultdict(deque)
+    found, turn_began = [], 0
     for position, message in enumerate(messages):
         if not isinstance(message, dict) or message.keys().isdisjoint(("role", "type", "id")):
             raise InvalidInput(f"Message {position + 1} is not an object with a `role`.")
-        for call_id, tool, slot in _parts(message, position):
+        parts = list(_parts(message, position))
+        if all(tool is None for _, tool, _ in parts):
+            turn_began = position
+        for call_id, tool, slot in parts:
+            # Some servers give parallel calls one id, or start their ids again with each turn.
+            calls = waiting[str(call_id)]
             if tool is not None:
-                waiting[str(call_id)] = str(tool), slot
-            elif call := waiting.pop(str(call_id), None):
-                found.append(Exchange(str(call_id), *call, slot))
+                if calls and calls[-1][1].position < turn_began:
+                    calls.clear()
+                calls.append((str(tool), slot))
+            elif calls:
+                found.append(Exchange(str(call_id), *calls.popleft(), slot))
     return found
 
 
@@ -134,5 +167,5 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 def transcript(messages: Sequence[Any]) -> list[str]:
     """What the user said and what tools gave. The agent's own words are no evidence."""
     objects = [each for each in messages if not isinstance(each, str)]
-    calls = (f"{e.tool}({e.input.text[:300]}): {e.output.text}" for e in exchanges(objects))
+    calls = (f"{e.tool}({mask(e.input.text)[:300]}): {e.output.text}" for e in exchanges(objects))
     return [*user_turns(messages), *calls]

@@ -177,14 +177,19 @@ def public_key(project: Project) -> str:
     return b64encode(_private_key(project).public_key().public_bytes_raw()).decode()
 
 
-def verify_packet(packet: Packet | Mapping[str, Any], *, key: str, version: str) -> Packet:
-    """For a host, which needs only the public key and the version that it expects."""
+def read(packet: Packet | Mapping[str, Any]) -> Packet:
     try:
-        checked = validate(Packet, packet)
-        verifier = Ed25519PublicKey.from_public_bytes(b64decode(key))
-        verifier.verify(b64decode(checked.signature), checked.signed_bytes)
+        return validate(Packet, packet)
     except InvalidInput as error:
         raise BadPacket(f"This is not a packet: {error}") from None
+
+
+def verify_packet(packet: Packet | Mapping[str, Any], *, key: str, version: str) -> Packet:
+    """For a host, which needs only the public key and the version that it expects."""
+    checked = read(packet)
+    try:
+        verifier = Ed25519PublicKey.from_public_bytes(b64decode(key))
+        verifier.verify(b64decode(checked.signature), checked.signed_bytes)
     except (InvalidSignature, ValueError):
         raise BadPacket("The packet's signature does not match this key and content.") from None
     if checked.version != version:

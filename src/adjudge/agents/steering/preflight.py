@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from adjudge.agents.advice import chance, consult, ends
+from adjudge.agents.advice import chance, consult, masked_ends
 from adjudge.agents.terms import Rarity, share, terms
 from adjudge.models.text import spaced
 from adjudge.records import Name, Strict
@@ -66,7 +66,7 @@ class Picks(BaseModel):
 
 
 def preflight(judge: Adjudge, request: PreflightRequest) -> Picks:
-    task = ends(request.task, TASK_CHARACTERS)
+    task = masked_ends(request.task, TASK_CHARACTERS)
     wanted, lowered = terms(task), task.lower()
     own = [_terms_of(each.name, each.description) for each in request.candidates]
     rarity = Rarity([every for _, every in own])
@@ -75,7 +75,7 @@ def preflight(judge: Adjudge, request: PreflightRequest) -> Picks:
     states = []
     for index in judged:
         each = request.candidates[index]
-        about = f"{spaced(each.name)}: {ends(each.description, DESCRIPTION_CHARACTERS)}"
+        about = f"{spaced(each.name)}: {masked_ends(each.description, DESCRIPTION_CHARACTERS)}"
         states.append(
             {
                 "task": task,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from adjudge.agents.terms import UNSPACED, words
 from adjudge.models.statements import affirm, sentence, third_person
 from adjudge.records import Strict
 
@@ -44,24 +45,36 @@ _NEGATION = re.compile(
 _QUOTED = re.compile(
     r"(?:contains?|includes?|uses?|says?|mentions?|(starts?|begins?|opens?|ends?) with) "
     r"(?:the (?:exact )?(?:word|phrase|text|string|term) )?"
-    r"[\"'`\u201c\u2018](.+)[\"'`\u201d\u2019]\.?",
+    r"[\"'`\u201c\u2018](.+)([\"'`\u201d\u2019])\.?",
     re.IGNORECASE,
 )
-
+_LETTER = rf"[^\W{UNSPACED}]"  # one that would make a phrase part of a longer word
+_APOSTROPHE = "['\u2019]"
+_SENTENCE_END = re.compile(
+    r"(?:(?<=[.!?])|(?<=[.!?][\"'\u201d\u2019)*]))(?<!\b[A-Za-z]\.[A-Za-z]\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r"(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)\s+(?=[^a-z\s])"
+    r"|(?<=[\u3002\uff01\uff1f])|\n",
+    re.MULTILINE,
+)
 
 # Things that can be seen without reading.
 _THINGS = {
-    r"exclamation (?:mark|point)s?": r"!(?![=\[])",
+    r"exclamation (?:mark|point)s?": r"!(?![=\[])|\uff01",
     r"hashtags?": r"(?<!\S)#[^\W\d]",
-    r"emojis?": "[\U0001f000-\U0001faff\u2600-\u27bf]",
+    r"emojis?": (
+        r"(?![\u2605\u2606\u2610\u2713\u2717])"  # plain stars, boxes and ticks
+        r"[\U0001f000-\U0001faff\u2600-\u27bf\u231a\u231b\u23e9-\u23fa\u2b50\u2b55\ufe0f]"
+    ),
     r"em[ -]dash(?:es)?": "\u2014",
-    r"(?:url|hyperlink)s?": r"https?://|\bwww\.",
+    r"(?:url|hyperlink)s?": r"(?i)https?://|\bwww\.|\w\.(?:com|org)/",
     r"e-?mail address(?:es)?": r"\w@\w[\w-]{0,60}\.\w",
-    r"(?:fenced )?code blocks?": r"```",
+    r"(?:fenced )?code blocks?": r"(?m)```|^~~~",
     r"bullet(?:ed)? (?:list|point)s?|bullets": r"(?m)^[ \t]*[-*\u2022] ",
     r"numbered (?:list|step)s?": r"(?m)^[ \t]*1[.)] |(?<!\S)1[.)] [^\n]{1,500} 2[.)] ",
-    r"ends? with a question": r"\?\W{0,20}\Z",
+    r"empty|blank": r"\A\s*\Z",
+    r"ends? with a question": r"[?\uff1f\u061f]\W{0,20}\Z",
 }
+_ALONE = re.compile(r"\b(?:only|nothing else|whole|entire)\b", re.IGNORECASE)
 _DESCRIBES = re.compile(r"\w+(?:ly|al|ful|ic|ous|ent|ive) (?:tone|language|style|wording)\b")
 
 
@@ -94,14 +107,17 @@ class Exact(NamedTuple):
 def check_exactly(requirement: Requirement, answer: str) -> Exact | None:
     if requirement.check:
         return Exact(bool(requirement.check(answer)))
-    if requirement.forbid and (found := requirement.forbid.search(answer)):
-        return Exact(False, f"It has {found[0][:80]!r}.")
+    if requirement.forbid and (banned := requirement.forbid.search(answer)):
+        return Exact(False, f"It has {banned[0][:80]!r}.")
     if requirement.pattern:
         return Exact(bool(requirement.pattern.search(answer)))
     if requirement.forbid:
         return Exact(True)
     text = " ".join(requirement.text.split())
-    return _count(text, answer) or _json(text, answer) or _mention(text, answer)
+    found = _count(text, answer) or _json(text, answer) or _mention(text, answer)
+    if found or answer.strip():
+        return found
+    return Exact(not restate(text)[1], "It is empty.")  # a model would have nothing to read
 
 
 def _is_all(found: re.Match[str] | None) -> bool:
@@ -122,14 +138,15 @@ def _count(text: str, answer: str) -> Exact | None:
 
 
 def sentences(text: str) -> list[str]:
-    parts = re.split(
-        r"(?<=[.!?])(?<!\b[a-z]\.[a-z]\.)(?<!^\d\.)\s+(?=[^a-z\s])|\n", text, flags=re.M
-    )
+    return _worded(_SENTENCE_END.split(text))
+
+
+def _worded(parts: list[str]) -> list[str]:
     return [part.strip() for part in parts if any(map(str.isalnum, part))]
 
 
 _UNITS: dict[str, Callable[[str], Any]] = {
-    "word": str.split,
+    "word": lambda text: _worded(words(text)),
     "character": str,
     "sentence": sentences,
     "paragraph": lambda text: [each for each in re.split(r"\n[ \t\r]*\n", text) if each.strip()],
@@ -141,28 +158,38 @@ _UNITS: dict[str, Callable[[str], Any]] = {
 def _json(text: str, answer: str) -> Exact | None:
     if not _is_all(re.search(r"\b(?:(?:valid|parseable|well-formed) )?json\b", text, re.I)):
         return None
+    if re.search(r"\b(?:contain|include)", text, re.I) and not _ALONE.search(text):
+        return None  # it may stand among prose
     try:
-        json.loads(answer)
+        json.loads(answer, parse_constant=_not_json)
     except (ValueError, RecursionError) as error:
         return Exact(False, f"It does not parse: {error}.")
     return Exact(True)
+
+
+def _not_json(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _mention(text: str, answer: str) -> Exact | None:
     predicate, is_wanted = _predicate(text)
     for name, pattern in _THINGS.items():
         if _is_all(re.search(rf"\b(?:any )?(?:{name})\b", predicate, re.IGNORECASE)):
-            return Exact(bool(re.search(pattern, answer)) == is_wanted)
+            is_there = bool(re.search(pattern, answer))
+            # Finding one does not show that there is nothing else.
+            return None if is_there and _ALONE.search(text) else Exact(is_there == is_wanted)
     found = _QUOTED.fullmatch(predicate)
-    if not found or re.search(r"[\"'`\u201d\u2019],? (?:or|and) ", found[2]):
+    # A closing quote inside it means several phrases, as in: "yes" but not "no".
+    if not found or not (quoted := found[2].strip()) or re.search(rf"{found[3]}\W", quoted):
         return None
-    phrase = r"\s+".join(map(re.escape, found[2].split()))
-    before = (
-        r"\A\W*" if found[1] and found[1][0] not in "eE" else r"(?<!\w)" * found[2][0].isalnum()
-    )
-    after = (
-        r"\W{0,20}\Z" if found[1] and found[1][0] in "eE" else r"(?!\w)" * found[2][-1].isalnum()
-    )
+    phrase = re.sub(_APOSTROPHE, _APOSTROPHE, r"\s+".join(map(re.escape, quoted.split())))
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, quoted) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, quoted[-1]) else ""
+    # Marks around a word are passed over, but not where a mark is what is asked for.
+    if found[1] and found[1][0] in "eE":
+        after = r"\W{0,20}\Z" if quoted[-1].isalnum() else r"[\s*_]{0,20}\Z"
+    elif found[1]:
+        before = r"\A\W*" if quoted[0].isalnum() else r"\A\s*"
     return Exact(bool(re.search(before + phrase + after, answer, re.IGNORECASE)) == is_wanted)
 
 

@@ -5,12 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
-from adjudge.agents.advice import consult, ends, is_ruled
-from adjudge.agents.steering.messages import count_tokens, user_turns
+from adjudge.agents.advice import consult, is_ruled, masked_ends
+from adjudge.agents.steering.messages import Conversation, count_tokens, user_turns
+from adjudge.agents.terms import words
 from adjudge.content import Json, digest, suggest
 from adjudge.errors import Forbidden, StaleTicket, Stopped, Unauthorized
 from adjudge.records import Name, Strict
@@ -79,7 +80,7 @@ class Setup(Strict):
 class RouteRequest(Strict):
     task: str = Field(pattern=r"\S")
     setup: Setup
-    messages: list[Any] = Field(default_factory=list, description="The conversation before it")
+    messages: Conversation = Field(default_factory=list, description="The conversation before it")
     pinned: Name | None = Field(None, description="The model that the user chose")
     resumed: Name | None = Field(None, description="The model that this session already runs on")
     own_key: Name | None = Field(None, description="The model that the user's own key is for")
@@ -112,13 +113,13 @@ def route(judge: Adjudge, request: RouteRequest) -> Ticket:
     if not eligible and not bypass:
         raise Stopped(f"No route is available that can take {tokens:,} tokens and these tools.")
     task = request.task
-    earlier = ends("\n".join(user_turns(request.messages)[-2:]), 1000)
-    if len(task.split()) < FOLLOW_UP_WORDS:  # "Yes, do it" is as hard as what it agrees to
+    earlier = masked_ends("\n".join(user_turns(request.messages)[-2:]), 1000)
+    if len(words(task)) < FOLLOW_UP_WORDS:  # "Yes, do it" is as hard as what it agrees to
         task = f"{earlier}\n{task}".strip()
     state = {
-        "task": ends(task, 1500),
+        "task": masked_ends(task, 1500),
         "earlier": earlier or None,
-        "length": round(math.log(len(task.split()) or 1), 2),
+        "length": round(math.log(len(words(task)) or 1), 2),
         "bypass": bypass or "",
     }
     (verdict,) = consult(judge, DECISION, [state])

@@ -6,7 +6,7 @@ from typing import Literal, cast, get_args
 
 from pydantic import BaseModel, Field
 
-from adjudge.agents.advice import consult, ends
+from adjudge.agents.advice import consult, ends, masked_ends
 from adjudge.agents.terms import Rarity, terms
 from adjudge.content import Json, digest
 from adjudge.models.text import render, spaced
@@ -70,7 +70,7 @@ def next_step(judge: Adjudge, request: StepRequest) -> NextStep:
     steps = request.steps
     spent, loop = over_budget(steps, request.budget), looping(steps, request.budget.retries)
     last = steps[-1] if steps else None
-    goal, options = ends(request.goal, 4000), _options(request)
+    goal, options = masked_ends(request.goal, 4000), _options(request)
     failure = ends(last.result, 1200) if last and last.failed else ""
     state = {
         "goal": goal,
@@ -82,7 +82,7 @@ def next_step(judge: Adjudge, request: StepRequest) -> NextStep:
         "passing_failure": bool(_PASSING.search(failure)),
         "barred": bool(_BARRED.search(failure)),
         "steps": [_told(each) for each in steps[-STEPS_SHOWN:]],
-        "last_result": last and ends(last.result, 1200),
+        "last_result": last and masked_ends(last.result, 1200),
         "last_failed": bool(last and last.failed),
         "actions": options,
         "over_budget": bool(spent),
@@ -143,7 +143,8 @@ def looping(steps: Sequence[Step], retries: int = 2) -> str | None:
 
 
 def _told(step: Step) -> str:
-    return f"{step.action}({ends(render(step.input), 200)}): {ends(step.result, 300)}"
+    given = masked_ends(render(step.input), 200)
+    return f"{step.action}({given}): {masked_ends(step.result, 300)}"
 
 
 def _options(request: StepRequest) -> dict[str, dict[str, object]]:
