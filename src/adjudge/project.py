@@ -50,6 +50,7 @@ class Settings(Strict):
     rate_limits: dict[Name, Annotated[float, Field(ge=1e-6, le=1e9)]] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
     steering: SteeringSettings = SteeringSettings()
+    browser: str | None = Field(None, min_length=1)
 
     @cached_property
     def lineup(self) -> Lineup:
