@@ -1,7 +1,8 @@
 """Decides cases and records them: one current verdict each, and a fair share drawn for audit."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from adjudge.decisions import outcomes, teaching
 from adjudge.decisions.cases import Prepared, prepare
@@ -14,6 +15,7 @@ from adjudge.errors import InvalidInput
 from adjudge.ledger.events import new_id
 from adjudge.ledger.examples import Taught
 from adjudge.ledger.masking import redact
+from adjudge.ledger.progress import Standing
 from adjudge.ledger.queries import Row, verdict_fields
 from adjudge.ledger.recording import CaseKey, Draft, is_final
 from adjudge.records import AUDIT_PREFIX, NEEDS_REVIEW, Case, Judgement, SampleRequest, Verdict
@@ -23,9 +25,30 @@ from adjudge.reports import Draw
 draws = random.SystemRandom()
 
 
+class Plan(NamedTuple):
+    """Cases by their index: `results` has those that need no judging, and `prepared` the rest."""
+
+    pipeline: Pipeline
+    standing: Standing
+    queue: bool
+    results: dict[int, Verdict | InvalidInput]
+    prepared: dict[int, Prepared]
+    keys: dict[int, CaseKey]
+    checks: set[int]
+
+    def judge(self) -> list[Judgement | InvalidInput]:
+        return self.pipeline.judge(list(self.prepared.values()), self.checks)
+
+
 def decide_many(
     space: Workspace, name: str, cases: Sequence[Case], queue: bool
 ) -> list[Verdict | InvalidInput]:
+    plan = look_up(space, name, cases, queue)
+    conclude(space, plan, plan.judge())
+    return [plan.results[index] for index in range(len(cases))]
+
+
+def look_up(space: Workspace, name: str, cases: Sequence[Case], queue: bool) -> Plan:
     pipeline, standing = space.pipeline(name)
     decision, ledger = pipeline.decision, space.ledger
     queue = queue and not decision.accept.advisory
@@ -50,11 +73,22 @@ def decide_many(
     if left_out_before:
         ledger.enqueue(left_out_before)
 
-    rate, room = audit_rate(decision, pipeline.cover), MAX_OPEN_AUDITS - standing.open_audits
-    is_watched = bool(pipeline.cover.certificate and decision.accept.max_error)
     share = teaching.check_rate(pipeline, standing.progress.evidence)
     checks = {place for place in range(len(prepared) if share else 0) if draws.random() < share}
-    judgements = pipeline.judge(list(prepared.values()), checks)
+    return Plan(pipeline, standing, queue, results, prepared, keys, checks)
+
+
+def conclude(
+    space: Workspace,
+    plan: Plan,
+    judgements: Sequence[Judgement | InvalidInput],
+    record: Callable[[dict[int, Draft]], Sequence[Verdict]] | None = None,
+) -> None:
+    """Completes `plan.results`. `record` takes the place of the ledger's shared commit."""
+    pipeline, standing, queue, results, prepared, keys, checks = plan
+    name, decision, ledger = pipeline.name, pipeline.decision, space.ledger
+    rate, room = audit_rate(decision, pipeline.cover), MAX_OPEN_AUDITS - standing.open_audits
+    is_watched = bool(pipeline.cover.certificate and decision.accept.max_error)
     drafts: dict[int, Draft] = {}
     for place, (index, judged) in enumerate(zip(prepared, judgements, strict=True)):
         if isinstance(judged, InvalidInput):
@@ -74,9 +108,9 @@ def decide_many(
         ledger.tallies.add(name, cost=sum(each.cost for each in attempts))
         schooling.notice_new_versions(space, pipeline, attempts)
         space.define(name, decision)
-        results.update(zip(drafts, ledger.record(list(drafts.values())), strict=True))
+        verdicts = record(drafts) if record else ledger.record(list(drafts.values()))
+        results.update(zip(drafts, verdicts, strict=True))
         schooling.watch(space, name, [each for d in drafts.values() for each in d.lessons])
-    return [results[index] for index in range(len(cases))]
 
 
 def sample(space: Workspace, name: str, request: SampleRequest) -> Draw:
