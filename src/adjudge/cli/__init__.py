@@ -20,6 +20,7 @@ from adjudge.cli import (
     measuring,
     project,
     releasing,
+    review_code,
     steering,
 )
 from adjudge.cli.output import say
@@ -37,6 +38,7 @@ for command in (
     *(measuring.evaluate, measuring.compare, measuring.probe, measuring.replay),
     *(releasing.shadow, releasing.promote, releasing.rollback),
     *(steering.compact, steering.restore, mcp.mcp),
+    *(review_code.review_code, review_code.review_label),
 ):
     app.command("eval" if command is measuring.evaluate else None)(command)
 app.add_typer(releasing.holdout, name="holdout")
