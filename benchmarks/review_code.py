@@ -1,6 +1,8 @@
 """`review-code` on model-labelled diffs, from an empty ledger.
 
-python benchmarks/review_code.py [--tuning] [--misses] [ranking | learning | speed ...]
+python benchmarks/review_code.py [--tuning] [--misses] [PART ...]
+
+The parts are ranking, facts_alone, learning and speed.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from common import ADJUDGE, print_header, print_machine, print_row
 from adjudge.agents.reviewing import CodeReviewer
 from adjudge.agents.reviewing.diffs import parse
 from adjudge.agents.reviewing.stages import FILE_DECISION
+from adjudge.decisions.bundled import FILES
 
 CASES = Path(__file__).with_name("review_cases")
 
@@ -74,6 +77,16 @@ def ranking(folder, cases, arguments):
     print_found(found, ["review-code", "by size", "random order"])
 
 
+def facts_alone(folder, cases, arguments):
+    """Without the embedding model's terms, to show what they add."""
+    rows = FILES[FILE_DECISION].read_text("utf-8").splitlines()
+    copy = Path(folder, "decisions", f"{FILE_DECISION}.yaml")
+    copy.parent.mkdir()
+    copy.write_text("\n".join(row for row in rows if "near(" not in row), "utf-8")
+    with CodeReviewer(folder, repo=folder) as reviewer:
+        print_found(measure(reviewer, cases), ["review-code"], ", facts alone")
+
+
 def learning(folder, cases, arguments):
     """Labels every file of the tuning diffs; with --tuning, of one half, to score the other."""
     taught, scored = (cases[::2], cases[1::2]) if arguments.tuning else (load("tuning"), cases)
@@ -119,7 +132,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print_machine("adjudge")
     print_header("Measure", "Result")
-    for part in (ranking, learning, speed):
+    for part in (ranking, facts_alone, learning, speed):
         if part.__name__ in (arguments.parts or [part.__name__]):
             with tempfile.TemporaryDirectory() as folder:
                 part(folder, load("tuning" if arguments.tuning else "held_out"), arguments)

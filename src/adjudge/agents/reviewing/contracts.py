@@ -11,6 +11,7 @@ from adjudge.agents.reviewing.kinds import SUBMODULE
 _KEY = re.compile(
     r"""["']([\w.-]+)["'] ?(?::|=>)|json:"(\w+)|(?:JsonProperty\w*|SerializedName)\("(\w+)"""
     r"""|rename = "(\w+)|\.put\("(\w+)",|["'](--[\w-]+)["']"""
+    r"""|(?:[fF]lags?(?:\(\))?\.\w+\((?:&[\w.]+, )?|Query\(\)\.Get\()"([\w-]+)"""
     r"""|(?:getenv|Getenv|environ\.get|environ|ENV|env::var)[(\[]["'](\w+)|process\.env\.(\w+)"""
     r"""|(?:\.(?:get|post|put|patch|delete|route|Handle\w*|GET|POST)|Mapping)\(["']([^"']*/[^"']*)"""
 )
@@ -66,6 +67,9 @@ class Contracts:
     def _fields(self, file: FileDiff, kind: str) -> Iterator[Fact]:
         context = [file.path, *(h.heading for h in file.hunks), *(n.bare for n in file.lines())]
         is_wire = any(map(_WIRE.search, context))
+        # In Go, a tag gives the name on the wire. In settings, only a schema's path says much.
+        has_bare_keys = is_wire if kind == "source" else _WIRE.search(file.path)
+        has_bare_keys = has_bare_keys and not file.path.endswith(".go")
         is_schema = file.path.endswith((".proto", ".thrift"))
         numbers = dict(pair for line in file.lines("+") for pair in _NUMBERED.findall(line.code))
         added = "\n".join(line.code for line in file.lines("+"))
@@ -82,8 +86,7 @@ class Contracts:
                 if name not in literals and not (is_plain and _words(name) <= self._kept):
                     strength = 0.75 if is_wire or not is_plain or kind == "dependencies" else 0.45
                     yield Fact("changed_contract", strength, "Removes or renames a key", line)
-            keys = set(_BARE_KEY.findall(line.bare)) if is_wire and not defined(line) else set()
-            if keys - self._kept:
+            if has_bare_keys and not defined(line) and {*_BARE_KEY.findall(line.bare)} - self._kept:
                 yield Fact("changed_contract", 0.62, "Removes or renames a field", line)
 
 

@@ -14,8 +14,9 @@ from typing import Any
 from adjudge.agents.reviewing.diffs import FileDiff, Line
 from adjudge.agents.reviewing.facts import Fact, blocks, defined
 
-NEAR = 8  # lines
+NEAR, COMPARED = 8, 50  # lines
 IN_DEAD_CODE, REPLACED = 0.35, 0.6  # what is left of a lost safeguard's strength
+_FOR_ALL = re.compile(r"\.use\(|before_action|middleware|interceptor", re.I)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Cue:
     kinds: Sequence[str] = ("source", "config", "dependencies", "migration")
     bare: bool = False
     counted: bool = False
+    rewritten: bool = False
 
     def applies(self, file: FileDiff, kind: str) -> bool:
         return kind in self.kinds and (not self.files or bool(self.files.search(file.path)))
@@ -50,7 +52,7 @@ class Side:
     def __init__(self, file: FileDiff, sign: str):
         self._sign = sign
         self._lines = [line for line in file.lines(sign + " ") if line.code]
-        self._is_changed = any(map(self._is_fresh, self._lines))
+        self.is_changed = any(map(self._is_fresh, self._lines))
         rows = [line.code for line in self._lines], [line.bare for line in self._lines]
         self._texts = ["\n".join(each) for each in rows]
         self._starts = [[0, *accumulate(len(row) + 1 for row in each)] for each in rows]
@@ -61,7 +63,7 @@ class Side:
     def find(self, cue: Cue) -> Iterator[tuple[Line, str, int]]:
         """The line, the text and the place of each match that touches a change."""
         starts = self._starts[cue.bare]
-        for found in cue.match.finditer(self._texts[cue.bare] if self._is_changed else ""):
+        for found in cue.match.finditer(self._texts[cue.bare] if self.is_changed else ""):
             first, end = bisect_right(starts, found.start()), bisect_right(starts, found.end() - 1)
             if line := next(filter(self._is_fresh, self._lines[first - 1 : end]), None):
                 yield line, found[0].lower(), first - 1
@@ -74,23 +76,22 @@ class Cues:
     """For one diff: a safeguard that turns up in another file is not lost."""
 
     def __init__(self, files: Sequence[tuple[FileDiff, str]]):
-        self._gained: dict[tuple[int, str], set[int]] = {}
+        self._gained: dict[tuple[int, str], list[tuple[FileDiff, Line]]] = {}
         for file, kind in files:
-            after = Side(file, "+")
+            before, after = Side(file, "-"), Side(file, "+")
             for cue in _load("safeguards.toml"):
-                for _, text, _ in after.find(cue) if cue.applies(file, kind) else ():
-                    self._gained.setdefault((id(cue), text), set()).add(id(file))
-        self._words = {
-            word
-            for file, kind in files
-            for line in (file.fresh("+") if kind not in ("test", "docs") else ())
-            for word in _words(line)
-        }
+                new = [*after.find(cue)] if cue.applies(file, kind) else []
+                had = {text for _, text, _ in before.find(cue)} if new else set()
+                for line, text, _ in new:
+                    if cue.counted or text not in had:
+                        self._gained.setdefault((id(cue), text), []).append((file, line))
 
     def of(self, file: FileDiff, kind: str) -> Iterator[Fact]:
         before, after = Side(file, "-"), Side(file, "+")
         for cue in _load("hazards.toml"):
             new = _hazards(cue, after) if cue.applies(file, kind) else []
+            if cue.rewritten and not before.is_changed:
+                continue
             if new and len(new) > len(_hazards(cue, before)):
                 yield from (Fact(cue.field, cue.strength, cue.says, line) for line in new)
         added, dead = "\n".join(line.code for line in file.fresh("+")), _dead(file)
@@ -98,13 +99,13 @@ class Cues:
             old = [*before.find(cue)] if cue.applies(file, kind) else []
             if not old or (cue.unless and cue.unless.search(added)):
                 continue
-            kept = sum(1 for _ in after.find(cue))
+            texts = [text for _, text, _ in after.find(cue)]
+            kept, still = len(texts), set(texts)
             for line, text, _ in old:
-                gainers = self._gained.get((id(cue), text), set())
-                is_elsewhere = gainers and _share(_words(line), self._words) >= 0.7
-                if cue.counted and (kept >= len(old) or (is_elsewhere and kind != "test")):
+                if kept >= len(old) if cue.counted else text in still:
                     continue
-                if not cue.counted and (id(file) in gainers or is_elsewhere):
+                gains = self._gained.get((id(cue), text), [])[:COMPARED] if kind != "test" else []
+                if any(other is not file and _takes_over(n, line) for other, n in gains):
                     continue
                 left = REPLACED if kept >= len(old) else 1
                 left *= IN_DEAD_CODE if id(line) in dead and kind != "test" else 1
@@ -124,8 +125,11 @@ def _words(line: Line) -> set[str]:
     return set(re.findall(r"\w{3,}", line.code.lower()))
 
 
-def _share(part: set[str], whole: set[str]) -> float:
-    return len(part & whole) / max(1, len(part))
+def _takes_over(new: Line, old: Line) -> bool:
+    """It says much the same, or now guards every route."""
+    words = _words(old)
+    is_alike = len(words) >= 3 and len(words & _words(new)) >= 0.6 * len(words)
+    return is_alike or bool(_FOR_ALL.search(new.bare))
 
 
 def _dead(file: FileDiff) -> set[int]:

@@ -86,7 +86,7 @@ def parse(diff: str | bytes) -> list[FileDiff]:
             in_header = _read_header(files[-1], row)
         elif binary := _BINARY.fullmatch(row):
             files.append(FileDiff(_PREFIX.sub("", _path(binary[1])), binary=True))
-        elif row.startswith("Only in "):
+        elif row.startswith("Only in ") and ": " in row and not text.startswith("From "):
             path = row.removeprefix("Only in ").replace(": ", "/", 1)
             files.append(FileDiff(path, damage="The diff omits its content: use diff -N."))
     if not files and text.strip():
@@ -122,6 +122,9 @@ def _name(file: FileDiff, old: str, new: str) -> None:
         file.status = "added" if old == _NOWHERE else "deleted"
     path = old if new == _NOWHERE else new
     if file.old_path or (file.path and file.path in (path, path.partition("/")[2])):
+        return
+    if old != new and old.partition("/")[2] == new.partition("/")[2] != "":
+        file.path = new.partition("/")[2]  # as from `diff -ru before after`
         return
     file.path = (path if old == new else _PREFIX.sub("", path)).removeprefix("./")
 

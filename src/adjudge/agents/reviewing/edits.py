@@ -13,11 +13,12 @@ ALIKE = 0.4
 _RIVALS = {
     "Changes a comparison": ["< <= > >= == !=", "=== !== < <= > >=", "lt lte gt gte"],
     "Changes how conditions combine": ["&& ||", "and or", "?? ||", "any all", "some every"],
-    "Changes arithmetic": ["+ - * / %", "+= -= *= = ", "min max", "floor ceil round trunc"],
+    "Changes arithmetic": ["+ - * / %", "+= -= *=", "min max", "floor ceil round trunc"],
     "Swaps a word for its opposite": [
         *("asc desc", "first last", "before after", "isbefore isafter", "break continue"),
         *("startswith endswith contains includes", "seconds minutes milliseconds hours days"),
         *("second minute millisecond hour", "width height", "start end", "lock rlock"),
+        *("utcnow now", "fullmatch match search", "inner left", "long int", "int64 int32"),
     ],
 }
 _GROUPS = [(says, set(each.split())) for says, groups in _RIVALS.items() for each in groups]
@@ -51,6 +52,8 @@ def of(file: FileDiff, kind: str) -> Iterator[Fact]:
         if kind == "source":
             # One changed token is the point of the edit. Among many, it may be a rewrite.
             weight = 1 if len(changes) <= 3 else 0.7
+            if any(_NUMBER.fullmatch(each) for gone, _ in changes for each in gone[:1]):
+                weight *= 0.7 if len(changes) > 1 else 1  # 60 seconds became a minute
             found = [_logic(gone, come, new) for gone, come in changes] + [_whole(old, new)]
             for field, strength, says in filter(None, found):
                 yield Fact(field, strength * weight, says, new)
@@ -75,6 +78,10 @@ def _logic(gone: list[str], come: list[str], line: Line) -> tuple[str, float, st
         return None if "?." in line.bare else ("removed_check", 0.7, "Drops part of a condition")
     if is_condition and not gone and got & {"&&", "||", "and", "or"}:
         return "changed_logic", 0.45, "Adds to a condition"
+    if (lost, got) == ({"+="}, {"="}) and line.bare.count(line.bare.split()[0]) == 1:
+        return "changed_logic", 0.75, "Overwrites what it used to add to"
+    if not come and gone[0] == "," and len(gone) > 1 and not defined(line):
+        return "changed_logic", 0.5, "Drops an argument"
     if is_swap and lost | got == {"true", "false"}:
         return "changed_logic", 0.62, "Flips a flag"
     if is_swap and all(map(_NUMBER.fullmatch, lost | got)):
@@ -82,6 +89,8 @@ def _logic(gone: list[str], come: list[str], line: Line) -> tuple[str, float, st
     if is_swap and gone[0][0] in "\"'" and come[0][0] in "\"'" and gone[0][1:-1] != come[0][1:-1]:
         if re.search(r"\b(and|where)\b", gone[0], re.I) and len(come[0]) < len(gone[0]) - 8:
             return "removed_check", 0.62 if "=" in gone[0] else 0.2, "Drops part of a query"
+        if gone[0].count("^") + gone[0].count("$") > come[0].count("^") + come[0].count("$"):
+            return "removed_check", 0.62, "Drops a pattern's anchor, or a value from a string"
         if " " not in gone[0] and _STORED_NAME.search(line.bare):
             return "changed_contract", 0.62, "Changes a name that other programs may rely on"
     return None
@@ -91,7 +100,7 @@ def _whole(old: Line, new: Line) -> tuple[str, float, str] | None:
     before, after = TOKEN.findall(old.bare), TOKEN.findall(new.bare)
     if defined(new) or re.match(r"(import|from|use|using|export)\b", new.bare) or before == after:
         return None
-    if sorted(before) == sorted(after) and "{" not in after:
+    if sorted(before) == sorted(after) and not {"{", "static", "final"} & {*after}:
         return "changed_logic", 0.62, "Reorders arguments or operands"
     plain = [[each for each in side if each not in "()"] for side in (before, after)]
     if plain[0] == plain[1] and {"+", "-", "||", "or"} & {*after} and {"*", "/", "&&"} & {*after}:

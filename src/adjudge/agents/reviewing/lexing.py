@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, find_lexer_class_for_filename, get_lexer_by_name
-from pygments.token import Comment, String
 
 from adjudge.agents.reviewing.diffs import FileDiff, Line
 
@@ -14,6 +13,8 @@ from adjudge.agents.reviewing.diffs import FileDiff, Line
 WIDTH, HEIGHT = 400, 300
 TOKEN = re.compile(r"""\w+|"[^"]*"|'[^']*'|[=!]==?|[<>]=|&&|\|\||\?\?|\?\.|->|=>|[-+*/:]=|\S""")
 _STAND_INS = {"h": "c", "jsx": "javascript", "tsx": "typescript", "sql": "sql", "tf": "terraform"}
+_STRING = "Token.Literal.String"
+_PROSE = ("Token.Comment", f"{_STRING}.Doc")
 _INSIDE_COMMENT = re.compile(r"\*(/|\s|$)")
 
 
@@ -63,12 +64,11 @@ def _lex(lexer: Lexer, lines: list[Line]) -> None:
     text = opening + "".join(line.text.replace("\r", " ") + "\n" for line in lines)
     code, bare = [], []
     for token, value in lexer.get_tokens(text):
-        breaks = "\n" * value.count("\n")
-        is_directive = token in Comment.Preproc or token in Comment.PreprocFile
-        if (token in Comment and not is_directive) or token in String.Doc:
+        kind, breaks = str(token), "\n" * value.count("\n")
+        if kind.startswith(_PROSE) and "Preproc" not in kind:
             value = breaks
         code.append(value)
-        is_text = token in String and token not in String.Symbol and value.strip("\"'`")
+        is_text = kind.startswith(_STRING) and "Symbol" not in kind and value.strip("\"'`")
         bare.append(f'""{breaks}' if is_text else value)
     rows = zip(lines, "".join(code).split("\n"), "".join(bare).split("\n"), strict=False)
     for line, with_strings, without in rows:

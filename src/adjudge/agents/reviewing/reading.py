@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adjudge.agents.reviewing import credentials, edits
 from adjudge.agents.reviewing.contracts import Contracts
@@ -51,7 +51,7 @@ class Reading:
         if len(new) > len(old):
             name = terms(file.path.rpartition("/")[2].partition(".")[0])
             if not name <= self._tested:
-                strength = 0.62 if len(new) - len(old) >= 3 and self._tested else 0.35
+                strength = 0.55 if len(new) - len(old) >= 3 else 0.35
                 yield Fact("untested_logic", strength, "Adds branches, and no test of them", new[0])
 
 
@@ -65,14 +65,28 @@ def _names(line: Line) -> set[str]:
 
 
 def _mark_moves(files: Sequence[FileDiff]) -> None:
-    """Matches lines one to one, in the same file first."""
-    for group in [*([file] for file in files), files]:
-        gone: dict[str, list[Line]] = defaultdict(list)
-        for line in (line for file in group for line in file.fresh("-")):
-            gone[_shape(line)].append(line)
-        for line in (line for file in group for line in file.fresh("+")):
-            if same := gone.get(_shape(line)):
-                line.moved = same.pop().moved = True
+    """Matches lines one to one: within each file, and then between files."""
+    for file in files:
+        _match((file.fresh("-"), file.fresh("+")), lambda lines: map(_shape, lines))
+    gone, come = ([line for file in files for line in file.fresh(sign)] for sign in "-+")
+    for step in (1, -1):
+        _match((gone[::step], come[::step]), _with_company)
+
+
+def _with_company(lines: list[Line]) -> Iterator[str]:
+    """A short line, such as a decorator, is in many files. It has moved only with its neighbour."""
+    shapes = [*map(_shape, lines), str(id(lines))]  # the last has no neighbour to match
+    for line, shape, following in zip(lines, shapes, shapes[1:], strict=False):
+        yield shape if len(_names(line)) >= 4 else f"{shape}\n{following}"
+
+
+def _match(sides: tuple[list[Line], ...], keys: Callable[[list[Line]], Iterable[str]]) -> None:
+    gone: dict[str, list[Line]] = defaultdict(list)
+    for line, key in zip(sides[0], keys(sides[0]), strict=True):
+        gone[key] += [line] * (not line.moved)
+    for line, key in zip(sides[1], keys(sides[1]), strict=True):
+        if gone.get(key) and not line.moved:
+            line.moved = gone[key].pop().moved = True
 
 
 def _shape(line: Line) -> str:
@@ -91,6 +105,12 @@ def _of_the_file(file: FileDiff, kind: str) -> Iterator[Fact]:
         yield Fact("migration", 0.65, "Rewrites a migration that may have run", file.fresh("-")[0])
     elif kind == "migration" and changes_code(file, "+"):
         yield Fact("migration", 0.3, "Changes the database's schema", file.fresh("+")[0])
+    for hunk in file.hunks if kind == "source" else ():
+        steps = [n for n in hunk.lines if n.code and "(" in n.bare and not _IMPORT.match(n.bare)]
+        old, new = ([_shape(n) for n in steps if n.sign != other] for other in "+-")
+        moved = [line for line in steps if line.moved and line.sign == "+"]
+        if moved and old != new and sorted(old) == sorted(new) and not any(map(defined, moved)):
+            yield Fact("changed_logic", 0.5, "Changes the order of steps", moved[0])
     if (file.old_mode, file.mode) == ("100755", "100644"):
         yield Fact("hazard", 0.5, "Is no longer executable")
     if file.mode == "120000" and file.status != "deleted":

@@ -57,12 +57,17 @@ def _read(files: Sequence[FileDiff], omissions: list[Omission]) -> list[_Read]:
     for file in files:
         if file.damage:  # what is left of it is still read
             omissions.append(Omission(path=file.path, reason=file.damage, failed=True))
-        if not (reason := _reason_to_skip(file)):
-            credentials.hide_in(file)
+        if reason := _reason_to_skip(file):
+            omissions += [Omission(path=file.path, reason=reason)] * (not file.damage)
+            continue
+        credentials.hide_in(file)
+        try:
             lexing.read(file)
+        except Exception as error:  # any of hundreds of lexers, on any text
+            reason = f"Its language could not be read ({type(error).__name__})."
+            omissions.append(Omission(path=file.path, reason=reason, failed=True))
+        else:
             wanted.append(file)
-        elif not file.damage:
-            omissions.append(Omission(path=file.path, reason=reason))
     reading, read = Reading(wanted), []
     for file in wanted:
         facts = reading.facts(file)
