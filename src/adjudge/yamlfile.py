@@ -1,5 +1,6 @@
 """Reads a YAML file into a typed record, and reports each mistake with its file and line."""
 
+import re
 from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
@@ -57,6 +58,8 @@ class _Reader:
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             hint = " (indent with spaces, not tabs)" if r"\t" in str(error.problem) else ""
+            if pasted := self._first_odd_space():
+                hint += f" (line {pasted} has a no-break space: type an ordinary one)"
             raise self._error(mark.line + 1, f"invalid YAML: {error.problem}{hint}") from None
         except RecursionError:
             raise self._error(1, f"nested more than {MAX_NESTING} levels deep") from None
@@ -68,6 +71,11 @@ class _Reader:
         except OSError as error:
             raise ConfigError(f"{self._path}: {error.strerror}") from None
         return {} if root is None else self._convert(root, ())
+
+    def _first_odd_space(self) -> int | None:
+        """Copied from a web page, it looks like the space that YAML needs, and is not."""
+        lines = enumerate(self._path.read_text("utf-8-sig", "replace").splitlines(), 1)
+        return next((n for n, line in lines if re.search(r"(^ *|[:-])\xa0", line)), None)
 
     def _convert(self, node: Node, where: Location) -> Any:
         line = self._lines.setdefault(where, node.start_mark.line + 1)
@@ -91,6 +99,13 @@ class _Reader:
             line = key.start_mark.line + 1
             if not isinstance(key.value, str):
                 raise self._error(line, "a key must be plain text")
+            if not key.style and re.search(r"^\xa0|\xa0$|:\xa0", key.value):
+                raise self._error(line, f"{key.value!r} has a no-break space: type an ordinary one")
+            # In {billing: Cards, refunds and fees}, the comma would quietly add an option.
+            has_no_colon = node.flow_style and value.start_mark.index == key.end_mark.index
+            if has_no_colon and not key.style and " " in key.value and any(own.values()):
+                cause = "quote text that holds a comma, or add a colon"
+                raise self._error(line, f"{key.value!r} reads as a key of its own: {cause}")
             if str(key.tag).endswith(":merge") and isinstance(value, MappingNode):
                 merged |= self._convert(value, (*where, "<<"))
             elif key.value in own:

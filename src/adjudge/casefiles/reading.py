@@ -1,17 +1,22 @@
 """Reads a case file's rows as states and labels."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
-from adjudge.casefiles import tables
+from adjudge.casefiles import tables, values
+from adjudge.casefiles.sheets import Uncalculated
 from adjudge.content import is_blank, parse_json, suggest
 from adjudge.errors import InvalidInput
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_ENVELOPE = ("state", "input", "expected")
+_OWN = ("id", "case_id", *_ENVELOPE, "slice", "facts")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum):?\s*", re.IGNORECASE)
 
 
 @dataclass
@@ -25,6 +30,8 @@ class Row:
     audit_id: Any = None
     cells: dict[str, Any] = field(default_factory=dict)  # as the file has them
     error: str | None = None
+    label_error: str | None = None  # which matters only where labels are read
+    form: tables.Form = tables.PLAIN
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Columns:
     fields: Collection[str] = ()
     renamed: Mapping[str, str] = field(default_factory=dict)
     as_text: Collection[str] = ()  # never read as numbers
-
+    as_numbers: Collection[str] = ()
+    as_flags: Collection[str] = ()
     keeps_names: bool = False  # even a sole state column stays a named field
     _names: dict[str, str] = field(default_factory=dict, init=False)
 
@@ -46,12 +54,12 @@ class Columns:
 
     def _match(self, header: str) -> str:
         renamed = {old.strip().casefold(): new for old, new in self.renamed.items()}
-        header = renamed.get(header.casefold(), header)
+        header = values.tidy(renamed.get(header.casefold(), header))
         alike = (name for name in self._known if _loose(name) == _loose(header))
         return header if header in self._known else next(alike, header)
 
     def knows(self, header: str) -> bool:
-        return self.name(header.strip()) in [*self._known, *self.renamed.values()]
+        return self._match(header.strip()) in [*self._known, *self.renamed.values()]
 
     @property
     def _known(self) -> list[str]:
@@ -64,7 +72,7 @@ class Columns:
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"\W+", "_", name.casefold()).strip("_") or name
+    return re.sub(r"\W+", "_", values.tidy(name).casefold()).strip("_") or name
 
 
 def read_cases(path: Path, columns: Columns) -> Iterator[Row]:
@@ -89,11 +97,17 @@ def _json_rows(path: Path, columns: Columns) -> Iterator[Row]:
         for line, text in enumerate(file, 1):
             if line == 1 and text.lstrip().startswith("["):
                 raise InvalidInput(f"{path} is a JSON array; put one object on each line instead.")
+            if not text.strip():
+                continue
+            given = None
             try:
-                if text.strip():
-                    yield _json_row(line, parse_json(normalize("NFC", text)), columns, keys)
+                given = parse_json(text)
+                is_tidy = text.isascii() and "\\u" not in text
+                row = _json_row(line, given if is_tidy else values.tidy(given), columns, keys)
             except InvalidInput as error:
-                yield Row(line, error=str(error))
+                row = Row(line, error=str(error))
+            row.cells = given if isinstance(given, dict) else {}
+            yield row
     columns.check_renames(path, keys)
 
 
@@ -107,62 +121,104 @@ def _json_row(line: int, record: Any, columns: Columns, keys: set[str]) -> Row:
 
     if not isinstance(record, dict):
         raise InvalidInput('A line must be an object, such as {"id": "1", "state": "text"}.')
+    record = renamed(record)
     state_key = next((key for key in ("state", "input") if key in record), None)
+    # Left in a flat line's state, the labels would be read by the model.
+    has_labels = state_key or isinstance(record.get("expected"), dict)
+    expected = record.pop("expected", None) if has_labels else None
     if state_key is None:
-        return _flat_row(line, renamed(record), record, columns)
-    expected = record.get("expected") or {}
-    if not isinstance(expected, dict):
-        raise InvalidInput("`expected` must map each question to its answer.")
-    # Beside `state`, a rule's field would be passed over, and the rule with it.
-    if stray := next((key for key in record if key in columns.fields and key not in _OWN), None):
-        raise InvalidInput(f"{stray!r} belongs inside `{state_key}`.")
-    labels = {k: label for k, label in renamed(expected).items() if not is_blank(label)}
-    case_id = record.get("id", record.get("case_id"))
-    state = record[state_key]
-    cells = {"id": case_id, "state": state}
-    if isinstance(state, dict) and columns.renamed:
-        state = renamed(state)
-    return Row(
-        line,
-        case_id,
-        state,
-        labels,
-        record.get("slice"),
-        record.get("facts") or {},
-        record.get("audit_id"),
-        cells,
-    )
-
-
-_OWN = ("id", "case_id", "state", "input", "expected", "slice", "facts")
+        row = _flat_row(line, record, columns)
+    else:
+        # Beside `state`, a rule's field would be passed over, and the rule with it.
+        if stray := next(
+            (key for key in record if key in columns.fields and key not in _OWN), None
+        ):
+            raise InvalidInput(f"{stray!r} belongs inside `{state_key}`.")
+        state = record[state_key]
+        row = Row(
+            line,
+            values.whole(record.get("id", record.get("case_id"))),
+            renamed(state) if isinstance(state, dict) and columns.renamed else state,
+            {
+                name: record[name]
+                for name in columns.questions
+                if name in record and name not in _OWN
+            },
+            record.get("slice"),
+            record.get("facts") or {},
+            record.get("audit_id"),
+        )
+    if isinstance(expected, dict):
+        row.labels |= renamed(expected)
+    elif expected is not None and expected not in ("", []):
+        row.label_error = "`expected` must map each question to its answer."
+    row.labels = {name: label for name, label in row.labels.items() if not is_blank(label)}
+    return row
 
 
 def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
     table = tables.read_table(path, columns.knows)
     columns.check_renames(path, table.header)
-    names = [columns.name(each) for each in table.header]
+    names = ["" if _PANDAS_INDEX.fullmatch(each) else columns.name(each) for each in table.header]
     if repeated := next((name for name in names if name and names.count(name) > 1), None):
         raise InvalidInput(f"{path}: two columns stand for {repeated!r}.")
-    as_typed = {"id", "case_id", "slice", *columns.questions, *columns.as_text}
-    last_named = max(index for index, name in enumerate(names) if name)
+    last_named = max((index for index, name in enumerate(table.header) if name), default=-1)
+    titles = [name or f"(column {n})" for n, name in enumerate(table.header[: last_named + 1], 1)]
+    readers = [
+        (i, name, _reader(name, columns, table.form)) for i, name in enumerate(names) if name
+    ]
+    is_nested = any(str(table.form.types.get(key)).startswith("Struct") for key in _ENVELOPE)
     for line, cells in table.rows:
-        cells = [normalize("NFC", cell) if isinstance(cell, str) else cell for cell in cells]
         cells += [None] * (len(names) - len(cells))
-        record = {
-            name: cell if name in as_typed else table.value(cell)
-            for name, cell in zip(names, cells, strict=False)
-            if name
-        }
-        given = {name: cell for name, cell in zip(table.header, cells, strict=False) if name}
-        row = _flat_row(line, record, given, columns)
+        if is_nested:
+            row = _nested_row(line, dict(zip(titles, cells, strict=True)), columns)
+        else:
+            record = {name: read(values.tidy(cells[index])) for index, name, read in readers}
+            row = _flat_row(line, record, columns)
+        row.cells, row.form = dict(zip(titles, cells, strict=False)), table.form
         if not all(map(is_blank, cells[last_named + 1 :])):
             row.error = "The row has more cells than the header: quote text that holds a separator."
+        elif Uncalculated in map(type, cells):
+            row.error = "A formula has no saved result: open the file in a spreadsheet and save it."
+        elif _is_total(cells):
+            row.error = "The row looks like a total, and not a case: delete it."
         yield row
 
 
-def _flat_row(line: int, record: dict[str, Any], given: dict[str, Any], columns: Columns) -> Row:
+def _reader(name: str, columns: Columns, form: tables.Form) -> Callable[[Any], Any]:
+    if name in columns.questions and form.types:
+        return values.whole  # Parquet is typed like JSON, where a number is a level's index
+    if name in ("id", "case_id", "slice", *columns.questions, *columns.as_text):
+        return values.as_text
+    read = values.as_flag if name in columns.as_flags else values.as_value
+    return partial(
+        values.as_number if name in columns.as_numbers else read, decimal_comma=form.semicolons
+    )
+
+
+def _nested_row(line: int, cells: dict[str, Any], columns: Columns) -> Row:
+    """Parquet made from JSON Lines. A struct has every field, so a null is a missing one."""
+    record = {
+        name: {k: v for k, v in cell.items() if v is not None} if isinstance(cell, dict) else cell
+        for name, cell in values.tidy(cells).items()
+    }
+    try:
+        return _json_row(line, record, columns, set())
+    except InvalidInput as error:
+        return Row(line, error=str(error))
+
+
+def _is_total(cells: tables.Cells) -> bool:
+    first = next(cell for cell in cells if not is_blank(cell))
+    if not isinstance(first, str) or not _TOTAL.fullmatch(first):
+        return False
+    rest = [cell for cell in cells if not is_blank(cell)][1:]
+    return 0 < len(rest) < len(cells) - 1 and all(re.fullmatch(r"[-\d\s.,]+", str(c)) for c in rest)
+
+
+def _flat_row(line: int, record: dict[str, Any], columns: Columns) -> Row:
     id_column = "id" if "id" in record else "case_id"
-    case_id, part = (_trimmed(record.pop(name, None)) for name in (id_column, "slice"))
+    case_id, part = _trimmed(record.pop(id_column, None)), _trimmed(record.pop("slice", None))
     is_audit = str(record.get("audit_id")).startswith("audit-")
     audit_id = _trimmed(record.pop("audit_id")) if is_audit else None
     labels = {name: _trimmed(record.pop(name, None)) for name in columns.questions}
@@ -170,10 +226,8 @@ def _flat_row(line: int, record: dict[str, Any], given: dict[str, Any], columns:
     if len(record) == 1 and not (columns.keeps_names or record.keys() <= set(columns.fields)):
         state = next((v if isinstance(v, dict | list) else str(v) for v in state.values()), "")
     labels = {name: label for name, label in labels.items() if label is not None}
-    return Row(line, case_id, state, labels, part, audit_id=audit_id, cells=given)
+    return Row(line, case_id, state, labels, part, audit_id=audit_id)
 
 
 def _trimmed(cell: Any) -> Any:
-    if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
-    return cell.strip() or None if isinstance(cell, str) else cell
+    return cell.strip() or None if isinstance(cell, str) else values.whole(cell)

@@ -1,69 +1,74 @@
 """Reads a table of any format as numbered rows of named cells."""
 
 import csv
-import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from adjudge.casefiles import parquet, sheets
 from adjudge.content import MAX_BYTES, is_blank
 from adjudge.errors import InvalidInput
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _HEAD_ROWS = 20
-# No leading zeros and at most 15 digits: anything else is an identifier, and stays text.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_RULED = re.compile(r"\s*[-=_]*\s*")
 
 Cells = list[Any]
+Rows = Iterator[tuple[int, Cells]]
+Knows = Callable[[str], bool]  # whether a decision has a use for a column of that name
+
+
+@dataclass(frozen=True)
+class Form:
+    """What an output of the same format keeps."""
+
+    semicolons: bool = False  # and so decimal commas
+    types: Mapping[str, Any] = field(default_factory=dict)  # Parquet's, by column
+
+
+PLAIN = Form()
 
 
 @dataclass
 class Table:
     header: list[str]
-    rows: Iterator[tuple[int, Cells]]
-    decimal_comma: bool = False
-
-    def value(self, cell: Any) -> Any:
-        """A cell as rules should see it. A number that reads two ways stays text."""
-        if not isinstance(cell, str):
-            return cell
-        text = cell.strip()
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        if self.decimal_comma:
-            if re.fullmatch(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}", text):
-                return text
-            number = text.replace(",", ".")
-        else:
-            number = text
-        return json.loads(number) if _NUMBER.fullmatch(number) else text.replace("\r\n", "\n")
+    rows: Rows
+    form: Form = PLAIN
 
 
-def read_table(path: Path, is_known: Callable[[str], bool]) -> Table:
-    """`is_known` says whether a decision has a use for a column of that name."""
-    if path.suffix.lower() in (".xlsx", ".parquet"):
-        return _with_header(path, _from_polars(path), is_known)
-    delimiter = _delimiter(path, is_known)
+def read_table(path: Path, is_known: Knows) -> Table:
+    if path.suffix.lower() == ".parquet":
+        types, rows = parquet.read(path)
+        return Table(list(types), _filled(rows), Form(types=types))
+    if path.suffix.lower() == ".xlsx":
+        return _with_header(path, _best_sheet(path, is_known), is_known)
+    # The one that gives the best header, which holds no user's text to mislead the count.
+    delimiter = max(
+        "\t,;" if path.suffix.lower() == ".tsv" else ",;\t",
+        key=lambda each: _quality(_head(_from_text(path, each, strict=False)), is_known),
+    )
     table = _with_header(path, _from_text(path, delimiter), is_known)
-    table.decimal_comma = delimiter == ";"
+    table.form = Form(semicolons=delimiter == ";")
     return table
 
 
-def _delimiter(path: Path, is_known: Callable[[str], bool]) -> str:
-    """The one that gives the best header, which holds no user's text to mislead the count."""
+def _best_sheet(path: Path, is_known: Knows) -> Rows:
+    """The first with a column that the decision knows, so that a cover sheet is passed over."""
+    for is_wanted in (lambda head: _quality(head, is_known)[0], bool):
+        for rows in sheets.read(path):
+            head = _head(rows)
+            width = max((len(cells) for _, cells in head), default=0)
+            for _, cells in head:  # as in a CSV, where a title's empty neighbours give it away
+                cells += [None] * (width - len(cells))
+            if is_wanted(head):
+                yield from chain(head, rows)
+                return
 
-    def header_quality(delimiter: str) -> tuple[int, int]:
-        head = list(islice(_filled(_from_text(path, delimiter, strict=False)), _HEAD_ROWS))
-        header = head[_header_index(head, is_known)][1] if head else []
-        return sum(is_known(name) for name in header), len(header)
 
-    return max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=header_quality)
-
-
-def _from_text(path: Path, delimiter: str, *, strict: bool = True) -> Iterator[tuple[int, Cells]]:
+def _from_text(path: Path, delimiter: str, *, strict: bool = True) -> Rows:
     csv.field_size_limit(MAX_BYTES)
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file, delimiter=delimiter, strict=strict)
@@ -77,52 +82,51 @@ def _from_text(path: Path, delimiter: str, *, strict: bool = True) -> Iterator[t
             raise InvalidInput(f"{path}:{line}: {error}. Check the quotes in this row.") from None
 
 
-def _from_polars(path: Path) -> Iterator[tuple[int, Cells]]:
-    import polars as pl
-
-    try:
-        if path.suffix.lower() == ".xlsx":
-            frame = pl.read_excel(
-                path, has_header=False, infer_schema_length=0, drop_empty_rows=False
-            )
-            return enumerate(map(list, frame.iter_rows()), 1)
-        frame = pl.read_parquet(path, glob=False)
-    except Exception as error:
-        raise InvalidInput(f"Cannot read {path}: {str(error).partition(chr(10))[0]}") from None
-    frame = frame.with_columns(
-        pl.selectors.temporal().cast(str),
-        pl.selectors.decimal().cast(float),
-        pl.selectors.float().fill_nan(None),
-    )
-    return enumerate(chain([frame.columns], map(list, frame.iter_rows())), 0)
-
-
-def _filled(rows: Iterator[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+def _filled(rows: Rows) -> Rows:
     return ((line, cells) for line, cells in rows if not all(map(is_blank, cells)))
 
 
-def _header_index(head: list[tuple[int, Cells]], is_known: Callable[[str], bool]) -> int:
-    """Passes over a title: the first row with several names is the header if one is known."""
-    names = [[str(cell) for cell in cells if not is_blank(cell)] for _, cells in head]
-    wide = [index for index, row in enumerate(names) if len(row) > 1]
-    if any(map(is_known, names[0])) or not wide:
-        return 0
-    for index in wide[:3]:
-        if any(map(is_known, names[index])):
-            return index
-    return wide[0] if len(head[0][1]) > 1 else 0
+def _head(rows: Rows) -> list[tuple[int, Cells]]:
+    return list(islice(_filled(rows), _HEAD_ROWS))
 
 
-def _with_header(
-    path: Path, rows: Iterator[tuple[int, Cells]], is_known: Callable[[str], bool]
-) -> Table:
-    filled = _filled(rows)
-    head = list(islice(filled, _HEAD_ROWS))
-    if not head:
+def _names(cells: Cells) -> list[str]:
+    return [str(cell).strip() for cell in cells if not is_blank(cell)]
+
+
+def _quality(head: list[tuple[int, Cells]], is_known: Knows) -> tuple[int, int]:
+    header = head[_header_index(head, is_known)][1] if head else []
+    return sum(map(is_known, _names(header))), len(header)
+
+
+def _header_index(head: list[tuple[int, Cells]], is_known: Knows) -> int:
+    """Passes over a title and notes: the header is the first row with the most known names."""
+    names = [_names(cells) for _, cells in head]
+    known = [sum(map(is_known, row)) for row in names]
+    # One known name in a row no wider than the first is more likely a case that says "message".
+    likely = [i for i, row in enumerate(names) if known[i] > 1 or len(row) > len(names[0])]
+    if known[best := max([0, *likely], key=known.__getitem__)]:
+        return best
+    wide = (index for index, row in enumerate(names) if len(row) > 1)
+    return next(wide, 0) if len(head[0][1]) > 1 else 0
+
+
+def _with_header(path: Path, rows: Rows, is_known: Knows) -> Table:
+    if not (head := _head(rows)):
         raise InvalidInput(f"{path} is empty.")
     start = _header_index(head, is_known)
-    header = ["" if is_blank(cell) else str(cell).strip() for cell in head[start][1]]
+    line, cells = head[start]
+    header = ["" if is_blank(cell) else str(cell).strip() for cell in cells]
     named = [name.casefold() for name in header if name]
     if repeated := next((name for name in named if named.count(name) > 1), None):
-        raise InvalidInput(f"{path}:{head[start][0]}: two columns are named {repeated!r}.")
-    return Table(header, chain(head[start + 1 :], filled))
+        raise InvalidInput(f"{path}:{line}: two columns are named {repeated!r}.")
+
+    def is_case(row: Cells) -> bool:
+        """Not a line of dashes, nor the header again, as in exports that were joined."""
+        if len(named) == 1:
+            return True
+        is_header = row[0] == cells[0] and _names(row) == _names(cells)
+        return not is_header and not all(c is None or _RULED.fullmatch(str(c)) for c in row)
+
+    rest = chain(head[start + 1 :], _filled(rows))
+    return Table(header, (each for each in rest if is_case(each[1])))

@@ -1,12 +1,13 @@
 """`ask` and `decide`."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from adjudge.cli.output import AsJson, Dir, Renames, say, say_bars, say_json, say_table
+from adjudge.cli.output import AsJson, Dir, Renames, opened, say, say_bars, say_json, say_table
 from adjudge.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -52,8 +53,23 @@ def decide(
     text: Annotated[str | None, typer.Argument(help=_TEXT_HELP)] = None,
     case_id: Annotated[str | None, typer.Option(help="Makes repeating the call safe.")] = None,
     source: Annotated[Path | None, typer.Option("--input", help="A case file.")] = None,
-    output: Annotated[Path | None, typer.Option(help="A .jsonl, .csv or .tsv to write.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="A .jsonl, .csv, .tsv, .xlsx or .parquet to write.")
+    ] = None,
     queue: Annotated[bool, typer.Option("--queue", help="Queue a file's open cases.")] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Do not resume an interrupted run.")
+    ] = False,
+    engine: Annotated[
+        Literal["process", "ray"], typer.Option(help="Where a file's rows are judged.")
+    ] = "process",
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Ray's. Default: one for each CPU.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="A Ray cluster to join. Default: start one."),
+    ] = None,
     renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
@@ -61,16 +77,24 @@ def decide(
     """Decide one case, or every row of a file."""
     from adjudge.service import Adjudge
 
+    if engine != "ray" and (workers or address):
+        raise InvalidInput("--workers and --address go with --engine ray.")
     if text is not None and not source and not output:
+        if engine == "ray" or restart:
+            raise InvalidInput("--engine and --restart go with --input.")
         with Adjudge(folder) as judge:
             verdict = judge.decide(name, _state(text), case_id=case_id)
         return say_json(verdict) if as_json else say_verdict(verdict)
     if text is not None or not source or not output:
         raise InvalidInput("Give either TEXT, or both --input and --output.")
-    from adjudge.cli.files import decide_file
+    from adjudge.backlog.on_ray import OnRay
+    from adjudge.backlog.running import Job, in_process, run
+    from adjudge.cli.progress import Display
 
-    with Adjudge(folder) as judge:
-        counts = decide_file(judge, name, source, output, renames or [], queue=queue)
+    job = Job(name, source, output, renames or [], queue, restart)
+    with opened(folder) as space, closing(Display(source)) as display:
+        judging = OnRay(space, name, address, workers) if engine == "ray" else in_process
+        counts = run(space, job, display, judging)
     if as_json:
         say_json(counts)
     else:

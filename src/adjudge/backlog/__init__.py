@@ -1,0 +1,1 @@
+"""Decides every row of a file: in order, in bounded memory, and once each."""
