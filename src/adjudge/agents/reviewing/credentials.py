@@ -11,7 +11,7 @@ _ASSIGNED = re.compile(
     r""" {0,20}[bru]?["'`]([^"'`\s]{6,500})["'`]""",
     re.I,
 )
-_SET = re.compile(rf"{_NAME} {{0,20}}[:=] {{0,20}}([^\s\"'(\[{{]{{6,500}})\s*$", re.I)
+_SET = re.compile(rf"{_NAME} {{0,20}}[:=] {{0,20}}([^\s\"'(\[{{}}]{{6,500}})\s*$", re.I)
 _IN_URL = re.compile(r"://[^\s/:@]{1,100}:([^\s/@]{4,200})@")
 _PLACEHOLDER = re.compile(
     r"[$<{%]|example|change.?me|dummy|fake|test|sample|your|xxx|\*\*\*|placeholder|^https?:|^/",

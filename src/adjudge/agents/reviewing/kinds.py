@@ -12,7 +12,7 @@ _BY_PATH = {
     r"|requirements/[\w.-]+|pyproject\.toml|setup\.(py|cfg)|go\.mod|cargo\.toml|gemfile|pom\.xml"
     r"|build\.(gradle(\.kts)?|sbt)|composer\.json|mix\.exs|pubspec\.yaml|package\.swift|podfile"
     r"|libs\.versions\.toml|\.gitmodules)$|\.(csproj|gemspec)$",
-    "docs": r"(?<!cmakelists)\.(md|mdx|rst|txt|adoc|po|svg)$"
+    "docs": r"(?<!cmakelists)\.(md|mdx|rst|txt|adoc|po|svg|jsonl|ndjson|csv|tsv|log|diff|patch)$"
     r"|(^|/)(readme|licen[cs]e|changelog|changes|notice|authors|copying)$",
     "test": r"(^|/)(tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e|\w+\.tests)/"
     r"|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](test|spec|cy)s?\.\w+$"

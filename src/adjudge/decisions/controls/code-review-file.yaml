@@ -82,7 +82,7 @@ questions:
       config: Settings, builds, CI and deployment
       dependencies: A list of dependencies
       migration: A change to a database's schema or data
-      docs: Documentation
+      docs: Documentation or data
     signals:
       kind.source: {source: 5}
       kind.test: {test: 5}
