@@ -27,10 +27,11 @@ from adjudge.embedded import Embedded
 from adjudge.project import Project
 from adjudge.server.access import Access
 from adjudge.server.app import create_app
+from adjudge.server.health import Health
 
 ROLES = [None, "caller", "reviewer", "owner"]
 LEAST_ROLE = {
-    None: "/healthz /openapi.json /console/static/{name} /console/sign-in",
+    None: "/healthz /readyz /openapi.json /console/static/{name} /console/sign-in",
     "caller": "/decide /v1/systemone /v1/models /verdicts/{id}/outcome",
     "reviewer": """/ /verdicts /verdicts/{id} /verdicts/{id}/labels /verdicts/{id}/retract
         /verdicts/{id}/readback /decisions /decisions/{name} /metrics /console/decisions/{name}
@@ -68,7 +69,8 @@ def as_role(site, role):
 
 def test_every_route_with_no_key_and_with_each_role(site, tmp_path):
     with closing(Embedded(Project(tmp_path))) as service:
-        routes = create_app(service, Access(service.project, "127.0.0.1", service.ledger)).routes
+        access = Access(service.project, "127.0.0.1", service.ledger)
+        routes = create_app(service, access, Health(service)).routes
     least = {path: role for role, paths in LEAST_ROLE.items() for path in paths.split()}
     assert {route.path for route in routes} == set(least)
     for route in routes:

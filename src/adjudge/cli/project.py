@@ -159,6 +159,12 @@ def serve(
     host: Annotated[str, typer.Option(help="Off loopback, every call needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8700,
     log_requests: Annotated[bool, typer.Option("--log-requests", help="Log each one.")] = False,
+    drain: Annotated[
+        int, typer.Option(min=0, max=3600, help="Seconds to serve on, not ready, once stopped.")
+    ] = 0,
+    grace: Annotated[
+        int, typer.Option(min=1, max=3600, help="Seconds more for requests to finish.")
+    ] = 20,
     folder: Dir = None,
 ) -> None:
     """Serve the project over HTTP."""
@@ -167,4 +173,6 @@ def serve(
     project = Project(folder)
     from adjudge.server.serve import serve
 
-    serve(project, host, port, say, log_requests=log_requests)
+    serve(project, host, port, say, log_requests=log_requests, drain=drain, grace=grace)
+    # The ledger is closed. A refit may still be in native code, which Python's exit would crash.
+    os._exit(0)

@@ -1,6 +1,8 @@
 """Who may call what."""
 
+import asyncio
 import hmac
+import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,16 +12,20 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from adjudge.content import is_loopback
-from adjudge.errors import Forbidden, Unauthorized
-from adjudge.ledger.keys import ROLES, Keys, hashed, new_secret
+from adjudge.content import is_loopback, suggest
+from adjudge.errors import Forbidden, LedgerError, Unauthorized
+from adjudge.ledger.keys import PREFIX, ROLES, Keys, hashed, new_secret
 from adjudge.ledger.store import Ledger
 from adjudge.project import Project
 from adjudge.records import Verdict, VerdictFilter, VerdictPage
+from adjudge.server.rates import OTHERS, Rates
+
+log = logging.getLogger("adjudge")
 
 Shown = TypeVar("Shown", bound=Verdict)
 
 CALLER, REVIEWER, OWNER = ROLES
+KEYLESS = "local"  # the name of a caller on loopback who needs no key
 CSRF_HEADER = "x-csrf-token"
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
@@ -62,44 +68,53 @@ class Access:
             if key := os.environ.get(f"ADJUDGE_{name.upper()}_KEY", "").strip():
                 found[name] = key
             elif needed:
-                found[name], self.stored[name] = project.stored_key(name)
+                found[name], self.stored[name] = _stored_key(project, name)
         self.admin_key = found["admin"]
         self.api_key = found.get("api")  # None only on loopback, where a program needs no key
         roles = {"admin": OWNER, "api": CALLER}
         self._built_in = {n: Identity(n, roles[n], hashed(key)) for n, key in found.items()}
         self._keys: Keys = ledger.keys
         self._hosts = {name.lower() for name in project.settings.hosts}
+        self._limits = project.settings.rate_limits
+        self._rates = Rates(self._limits)
         # Browsers share cookies between the ports of one host.
         self.cookie = f"adjudge_{ledger.keyed_hash('cookie')[:8]}"
 
-    def require(self, request: Request, role: str) -> Identity:
+    def warn_of_unknown_keys(self) -> None:
+        """Not an error, as the key may be made later."""
+        known = [OTHERS, KEYLESS, *self._built_in, *(key["name"] for key in self._keys.all())]
+        for name in sorted(self._limits.keys() - set(known)):
+            log.warning("`rate_limits` names %r, which is no key. %s", name, suggest(name, known))
+
+    async def require(self, request: Request, role: str) -> Identity:
         """For the API, which takes a bearer key and never a cookie."""
         token = _bearer(request)
-        identity = self._by_key(token)
+        identity = await self._identify(token)
         if not identity and role == CALLER and not self.api_key:
             if not _is_local(request):
                 raise Unauthorized(
                     "This request came through a proxy, from another site's page or under another "
                     "host name, so it needs a key. Set ADJUDGE_API_KEY for the server, and send it."
                 )
-            return Identity("local", CALLER)
+            return self._admitted(Identity(KEYLESS, CALLER), role)
         if not identity:
             problem = "The key is wrong" if token else "No key was sent"
             kind = "API" if role == CALLER else "admin"
             raise Unauthorized(f"{problem}. Send the {kind} key as `Authorization: Bearer KEY`.")
         # A server that is set up for other machines cannot know every name that they call it by.
         self.check_site(request, any_host=bool(self.api_key))
-        return _allowed(identity, role)
+        return self._admitted(identity, role)
 
-    def in_console(self, request: Request) -> Identity:
+    async def in_console(self, request: Request) -> Identity:
         self.check_site(request)
-        identity = self._by_key(_bearer(request)) or self._by_session(request)
+        identity = await self._identify(_bearer(request))
+        identity = identity or await asyncio.to_thread(self._by_session, request)
         if not identity:
             raise Unauthorized("Sign in with a reviewer's or an owner's key.")
         sent = request.headers.get(CSRF_HEADER, "")
         if identity.session and request.method != "GET" and not _same(sent, identity.csrf):
             raise Forbidden("This page is out of date, or is not the console's. Reload it.")
-        return _allowed(identity, REVIEWER)
+        return self._admitted(identity, REVIEWER)
 
     def sign_in(self, request: Request, key: str) -> str:
         """The session's cookie. It ends when its key does."""
@@ -121,9 +136,23 @@ class Access:
             if origin.lower().partition("://")[2] != host and _hostname(origin) not in self._hosts:
                 raise Forbidden("This request comes from another site's page.")
 
-    def _by_key(self, token: str) -> Identity | None:
+    def _admitted(self, identity: Identity, role: str) -> Identity:
+        self._rates.admit(identity.name)
+        return _allowed(identity, role)
+
+    async def _identify(self, token: str) -> Identity | None:
+        """The ledger is read off the event loop, or a stalled one would stall every route."""
+        found = self._by_built_in_key(token)
+        if found or not token.startswith(PREFIX):
+            return found
+        return await asyncio.to_thread(self._by_key, token)
+
+    def _by_built_in_key(self, token: str) -> Identity | None:
         digest = hashed(token)
-        if found := next((e for e in self._built_in.values() if _same(digest, e.digest)), None):
+        return next((each for each in self._built_in.values() if _same(digest, each.digest)), None)
+
+    def _by_key(self, token: str) -> Identity | None:
+        if found := self._by_built_in_key(token):
             return found
         if (key := self._keys.find(token)) and key.revoked:
             raise Unauthorized("That key has been revoked.")
@@ -138,6 +167,13 @@ class Access:
         if not holds or getattr(key, "revoked", None):
             return None
         return Identity(key.name, key.role, key.digest, token)
+
+
+def _stored_key(project: Project, name: str) -> tuple[str, bool]:
+    try:
+        return project.stored_key(name)
+    except OSError as error:
+        raise LedgerError(f"Cannot keep a key in {project.private}: {error.strerror}.") from None
 
 
 def _allowed(identity: Identity, role: str) -> Identity:

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from adjudge import __version__
 from adjudge.content import validate
 from adjudge.embedded import POLL_SECONDS, Embedded
-from adjudge.errors import AdjudgeError, Overloaded, UnsupportedMedia
+from adjudge.errors import AdjudgeError, Overloaded, Unavailable, UnsupportedMedia
 from adjudge.models.base import HOPS_HEADER
 from adjudge.records import (
     AdoptRequest,
@@ -41,8 +41,9 @@ from adjudge.reports import (
 from adjudge.server.access import CALLER, OWNER, REVIEWER, Access
 from adjudge.server.bodies import is_multipart
 from adjudge.server.console import add_console
+from adjudge.server.health import Health
 from adjudge.server.metrics import Metrics
-from adjudge.server.responses import Bookkeeping, error_response, json_response
+from adjudge.server.responses import Bookkeeping, error_response, failure, json_response
 from adjudge.server.workers import Workers
 
 _HOPS = set("123456789")
@@ -55,25 +56,31 @@ _BODIES: tuple[type[BaseModel], ...] = (
 )
 
 
-def create_app(service: Embedded, access: Access) -> FastAPI:
+def create_app(service: Embedded, access: Access, health: Health) -> FastAPI:
     # The interactive docs pages are off: they load scripts from other hosts.
     app = FastAPI(
         title="Adjudge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
     )
     metrics = Metrics(service)
     app.add_middleware(Bookkeeping, observe=metrics.observe)
-    app.add_exception_handler(AdjudgeError, error_response)
+
+    @app.exception_handler(AdjudgeError)
+    async def refuse(request: Request, error: Exception) -> Response:
+        health.note(error)
+        return await error_response(request, error)
+
     app.add_exception_handler(HTTPException, error_response)
     _add_caller_routes(app, service, access)
     workers = Workers(ADMIN_WORKERS)
     _add_ledger_routes(app, service, access, workers)
     _add_learning_routes(app, service, access, workers)
-    _add_waiting_route(app, service, access)
+    _add_waiting_route(app, service, access, health)
+    _add_probes(app, health)
     add_console(app, service, access, workers)
 
     @app.get("/metrics")
     async def prometheus(request: Request) -> Response:
-        access.require(request, REVIEWER)
+        await access.require(request, REVIEWER)
         return await workers.run(lambda: Response(metrics.text(), media_type=CONTENT_TYPE_LATEST))
 
     app.openapi = _with_body_schemas(app.openapi)  # type: ignore[method-assign]
@@ -86,14 +93,14 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
-        who = access.require(request, CALLER)
+        who = await access.require(request, CALLER)
         return await workers.run_on_body(
             request, DecideRequest, lambda b: who.sees(service.decide(b))
         )
 
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
-        access.require(request, CALLER)
+        await access.require(request, CALLER)
         long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
         if is_multipart(request.headers) and not settings.image_readers:
             raise UnsupportedMedia(
@@ -105,7 +112,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:
-        access.require(request, CALLER)
+        await access.require(request, CALLER)
         default = f"This server's default models, in order: {', '.join(settings.default_models)}."
         described = (
             dict.fromkeys(("jev-latest", "jev-preview"), default) | service.models.describe()
@@ -116,24 +123,33 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         ]
         return json_response({"models": listed})
 
+
+def _add_probes(app: FastAPI, health: Health) -> None:
     @app.get("/healthz")
-    async def health() -> Response:
+    async def liveness() -> Response:
         return json_response({"status": "ok"})
 
+    @app.get("/readyz")
+    async def readiness() -> Response:
+        if problem := await health.problem():
+            return failure(Unavailable.status, Unavailable.error_type, problem)
+        return json_response({"status": "ready"})
 
-def _add_waiting_route(app: FastAPI, service: Embedded, access: Access) -> None:
+
+def _add_waiting_route(app: FastAPI, service: Embedded, access: Access, health: Health) -> None:
     places = asyncio.Semaphore(MAX_WAITING)
 
     @app.get("/verdicts/{id}/outcome", response_model=Verdict, openapi_extra=_query(WaitRequest))
     async def outcome(request: Request, id: str) -> Response:
-        identity = access.require(request, CALLER)
+        identity = await access.require(request, CALLER)
         deadline = time.monotonic() + validate(WaitRequest, dict(request.query_params)).wait
         if places.locked():
             raise Overloaded(f"{MAX_WAITING} callers are waiting already. Use a webhook.")
         async with places:
             # It looks again and again, as the label may come from another process.
             while (verdict := await asyncio.to_thread(service.current, id)).is_waiting:
-                if time.monotonic() >= deadline or await request.is_disconnected():
+                is_over = time.monotonic() >= min(deadline, health.closes_at)
+                if is_over or await request.is_disconnected():
                     break
                 await asyncio.sleep(POLL_SECONDS)
         return json_response(identity.sees(verdict))
@@ -142,25 +158,25 @@ def _add_waiting_route(app: FastAPI, service: Embedded, access: Access) -> None:
 def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/verdicts", response_model=VerdictPage, openapi_extra=_query(VerdictFilter))
     async def verdicts(request: Request) -> Response:
-        identity = access.require(request, REVIEWER)
+        identity = await access.require(request, REVIEWER)
         wanted = validate(VerdictFilter, dict(request.query_params))
         return await workers.run(lambda: identity.sees_page(service.page(wanted), wanted))
 
     @app.get("/verdicts/{id}", response_model=Receipt)
     async def receipt(request: Request, id: str) -> Response:
-        identity = access.require(request, REVIEWER)
+        identity = await access.require(request, REVIEWER)
         return await workers.run(lambda: identity.sees(service.receipt(id)))
 
     @app.post("/verdicts/{id}/labels", response_model=Receipt, openapi_extra=_body(LabelRequest))
     async def label(request: Request, id: str) -> Response:
-        author = access.require(request, REVIEWER).name
+        author = (await access.require(request, REVIEWER)).name
         return await workers.run_on_body(
             request, LabelRequest, lambda b: service.label(id, b, author)
         )
 
     @app.post("/verdicts/{id}/retract", response_model=Receipt)
     async def retract(request: Request, id: str) -> Response:
-        who = access.require(request, REVIEWER)
+        who = await access.require(request, REVIEWER)
         return await workers.run(
             lambda: who.sees(service.retract(id, who.name, anyones=who.is_owner))
         )
@@ -169,7 +185,7 @@ def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers:
         "/verdicts/{id}/readback", response_model=Receipt, openapi_extra=_body(ReadbackRequest)
     )
     async def readback(request: Request, id: str) -> Response:
-        who = access.require(request, REVIEWER)
+        who = await access.require(request, REVIEWER)
         return await workers.run_on_body(
             request, ReadbackRequest, lambda body: who.sees(service.readback(id, body, who.name))
         )
@@ -178,40 +194,41 @@ def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers:
 def _add_learning_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/decisions")
     async def overview(request: Request) -> Response:
-        access.require(request, REVIEWER)
+        await access.require(request, REVIEWER)
         names = service.project.decision_names
         return await workers.run(lambda: {"decisions": [service.status(n) for n in names()]})
 
     @app.get("/decisions/{name}", response_model=DecisionStatus)
     async def status(request: Request, name: str) -> Response:
-        access.require(request, REVIEWER)
+        await access.require(request, REVIEWER)
         return await workers.run(lambda: service.status(name))
 
     @app.post(
         "/decisions/{name}/labels", response_model=ImportReport, openapi_extra=_body(ImportRequest)
     )
     async def add_labels(request: Request, name: str) -> Response:
-        add = partial(service.add_labels, name, author=access.require(request, OWNER).name)
+        who = await access.require(request, OWNER)
+        add = partial(service.add_labels, name, author=who.name)
         return await workers.run_on_body(request, ImportRequest, add)
 
     @app.post("/decisions/{name}/audits", response_model=Draw, openapi_extra=_body(SampleRequest))
     async def sample(request: Request, name: str) -> Response:
-        access.require(request, OWNER)
+        await access.require(request, OWNER)
         return await workers.run_on_body(request, SampleRequest, partial(service.sample, name))
 
     @app.post("/decisions/{name}/learn", response_model=DecisionStatus)
     async def learn(request: Request, name: str) -> Response:
-        access.require(request, OWNER)
+        await access.require(request, OWNER)
         return await workers.run(lambda: service.learn(name))
 
     @app.get("/questions", response_model=RecurringQuestions)
     async def recurring(request: Request) -> Response:
-        access.require(request, OWNER)
+        await access.require(request, OWNER)
         return await workers.run(lambda: RecurringQuestions(questions=service.recurring()))
 
     @app.post("/questions/adopt", response_model=DecisionStatus, openapi_extra=_body(AdoptRequest))
     async def adopt(request: Request) -> Response:
-        access.require(request, OWNER)
+        await access.require(request, OWNER)
         return await workers.run_on_body(request, AdoptRequest, service.adopt)
 
 

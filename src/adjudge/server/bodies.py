@@ -1,5 +1,6 @@
 """Reads request bodies, compressed or not, within the limits."""
 
+import asyncio
 import gzip
 import io
 import sys
@@ -12,8 +13,17 @@ from python_multipart.multipart import create_form_parser
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 
-from adjudge.content import MAX_BYTES, Record, parse_json, printable, validate
+from adjudge.content import (
+    MAX_BYTES,
+    MAX_VALUES,
+    Record,
+    count_marks,
+    parse_json,
+    printable,
+    validate,
+)
 from adjudge.errors import BadEncoding, InvalidInput, TooLarge, UnsupportedMedia
+from adjudge.server.memory import Share
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -22,19 +32,26 @@ else:
 
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}  # 8 MiB
 MAX_PARTS = 1000
+MAX_SILENCE_SECONDS = 30  # or a sender that stalls would keep its share of memory
+COPIES, BYTES_PER_VALUE = 3, 128  # what parsing, checking and rendering take
 _TOO_LARGE = f"The body is larger than {MAX_BYTES // 2**20} MiB"
 
 
-async def receive(request: Request, most: int = MAX_BYTES) -> bytes:
+async def receive(request: Request, share: Share, most: int = MAX_BYTES) -> bytes:
     too_large = _TOO_LARGE if most == MAX_BYTES else f"The body is larger than {most:,} bytes"
     if int(request.headers.get("content-length", 0)) > most:
         raise TooLarge(f"{too_large}.")
     body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise TooLarge(f"{too_large}.")
+        async with asyncio.timeout(MAX_SILENCE_SECONDS) as silence:
+            async for chunk in request.stream():
+                silence.reschedule(asyncio.get_running_loop().time() + MAX_SILENCE_SECONDS)
+                share.take(len(chunk))
+                body += chunk
+                if len(body) > most:
+                    raise TooLarge(f"{too_large}.")
+    except TimeoutError:
+        raise InvalidInput(f"No more of the body came for {MAX_SILENCE_SECONDS} seconds.") from None
     except ClientDisconnect:
         raise InvalidInput("The connection closed before the body was complete.") from None
     return bytes(body)
@@ -44,8 +61,9 @@ def is_multipart(headers: Headers) -> bool:
     return headers.get("content-type", "").lower().startswith("multipart/")
 
 
-def parse(kind: type[Record], body: bytes, headers: Headers) -> Record:
-    body = _decompress(body, ",".join(headers.getlist("content-encoding")).strip().lower())
+def parse(kind: type[Record], body: bytes, headers: Headers, share: Share) -> Record:
+    body = _decompress(body, ",".join(headers.getlist("content-encoding")).strip().lower(), share)
+    share.take(COPIES * len(body) + BYTES_PER_VALUE * min(count_marks(body), MAX_VALUES))
     if not is_multipart(headers):
         return validate(kind, parse_json(body))
     if "assets" not in kind.model_fields:
@@ -86,7 +104,7 @@ def _parts(body: bytes, content_type: str) -> dict[str, bytes]:
     return parts
 
 
-def _decompress(body: bytes, encoding: str) -> bytes:
+def _decompress(body: bytes, encoding: str, share: Share) -> bytes:
     reader: io.BufferedIOBase
     if encoding in ("", "identity"):
         return body
@@ -96,11 +114,14 @@ def _decompress(body: bytes, encoding: str) -> bytes:
         reader = zstd.ZstdFile(io.BytesIO(body), options=_ZSTD_OPTIONS)
     else:
         raise UnsupportedMedia(f"Content-Encoding {encoding!r} is not supported: use gzip or zstd.")
+    plain = bytearray()
     try:
         with reader:
-            plain = reader.read(MAX_BYTES + 1)
+            while len(plain) <= MAX_BYTES and (chunk := reader.read(2**18)):
+                share.take(len(chunk))
+                plain += chunk
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise BadEncoding(f"The body is not valid {encoding}: {error}") from None
     if len(plain) > MAX_BYTES:
         raise TooLarge(f"{_TOO_LARGE} once decompressed.")
-    return plain
+    return bytes(plain)

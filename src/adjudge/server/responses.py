@@ -23,7 +23,7 @@ def json_response(value: Any, status: int = 200, headers: dict[str, str] | None 
     return Response(to_json(value), status, headers, media_type="application/json")
 
 
-def _failure(status: int, error_type: str, message: str, **headers: str) -> Response:
+def failure(status: int, error_type: str, message: str, **headers: str) -> Response:
     return json_response(
         {"detail": {"error_type": error_type, "message": message}}, status, headers
     )
@@ -33,21 +33,22 @@ async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         kind = NotFound if error.status_code == NotFound.status else InvalidInput
         message = f"{error.detail}: {request.method} {printable(request.scope['path'])}"
-        return _failure(error.status_code, kind.error_type, message, **(error.headers or {}))
+        return failure(error.status_code, kind.error_type, message, **(error.headers or {}))
     assert isinstance(error, AdjudgeError)
     if isinstance(error, InvalidInput) and error.status == InvalidInput.status:
         part = "query" if request.method == "GET" else "body"
         problems = error.problems or [{"loc": [], "msg": str(error), "type": "value_error"}]
         detail = [problem | {"loc": [part, *problem["loc"]]} for problem in problems]
         return json_response({"detail": detail}, error.status)
-    headers = {}
-    if isinstance(error, Overloaded):
-        headers["Retry-After"] = str(error.retry_after)
-    elif isinstance(error, Unauthorized):
-        headers["WWW-Authenticate"] = "Bearer"
-    elif error.status >= 500:
+    if error.status >= 500:
         log.error("A request could not be served", exc_info=error)
-    return _failure(error.status, error.error_type, str(error), **headers)
+    return failure(error.status, error.error_type, str(error), **headers_for(error))
+
+
+def headers_for(error: AdjudgeError) -> dict[str, str]:
+    if isinstance(error, Overloaded):
+        return {"Retry-After": str(error.retry_after)}
+    return {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
 
 
 class Bookkeeping:
@@ -74,7 +75,7 @@ class Bookkeeping:
         except Exception:
             log.exception("A request failed", extra={"fields": {"request": request_id}})
             message = f"An unexpected fault; the server's log has it under {request_id}."
-            await _failure(500, AdjudgeError.error_type, message)(scope, receive, send_with_id)
+            await failure(500, AdjudgeError.error_type, message)(scope, receive, send_with_id)
 
     def _note(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
         # The route's pattern: a path or a query can hold a key or a user's text.

@@ -1,9 +1,8 @@
 """Starts the server."""
 
+import signal
 import socket
 from collections.abc import Callable
-
-import uvicorn
 
 from adjudge.embedded import Embedded
 from adjudge.embedded.webhooks import secret_of
@@ -12,10 +11,19 @@ from adjudge.project import Project
 from adjudge.server import logs
 from adjudge.server.access import Access
 from adjudge.server.app import create_app
+from adjudge.server.health import Health
+from adjudge.server.running import Server
 
 
 def serve(
-    project: Project, host: str, port: int, say: Callable[[str], None], *, log_requests: bool
+    project: Project,
+    host: str,
+    port: int,
+    say: Callable[[str], None],
+    *,
+    log_requests: bool,
+    drain: int,
+    grace: int,
 ) -> None:
     service = Embedded(project)
     try:
@@ -24,23 +32,18 @@ def serve(
             for hook in project.settings.webhooks:
                 secret_of(hook)
             service.warm()
-            access = Access(project, host, service.ledger)
-            config = uvicorn.Config(
-                create_app(service, access),
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                lifespan="off",
-                ws="none",
-                timeout_keep_alive=75,  # longer than clients keep theirs, so they close first
-            )
-            listener.listen(config.backlog)
+            access, health = Access(project, host, service.ledger), Health(service)
+            server = Server(create_app(service, access, health), health, drain=drain, grace=grace)
+            # From the announcement on, and while the ledger closes, a signal means the same.
+            for each in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(each, server.handle_exit)
+            listener.listen(server.config.backlog)
             address = f"[{host}]" if ":" in host else host
             _announce(f"http://{address}:{listener.getsockname()[1]}", project, access, say)
             logs.set_up(requests=log_requests)
+            access.warn_of_unknown_keys()
             with service.upkeep():
-                uvicorn.Server(config).run([listener])
+                server.run([listener])
     finally:
         service.close()
 

@@ -1,6 +1,7 @@
 """Runs requests on threads, and refuses them once too many are waiting."""
 
 import asyncio
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,8 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from adjudge.content import Record
-from adjudge.errors import Overloaded
+from adjudge.errors import Overloaded, TooManyTokens
 from adjudge.server import bodies
+from adjudge.server.memory import Share
 from adjudge.server.responses import json_response
 
 MAX_IDLE = 1024
@@ -30,7 +32,7 @@ class Workers:
         self._pending += 1
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, lambda: _as_response(work()))
+            return await loop.run_in_executor(self._threads, _respond, work)
         finally:
             self._pending -= 1
 
@@ -39,13 +41,20 @@ class Workers:
     ) -> Response:
         # A place is taken only once the body is here, so slow senders cannot hold them all.
         self._check_room()
-        body = await bodies.receive(request)
-        return await self.run(lambda: work(bodies.parse(kind, body, request.headers)))
+        with Share() as share:
+            body = await bodies.receive(request, share)
+            return await self.run(lambda: work(bodies.parse(kind, body, request.headers, share)))
 
     def _check_room(self) -> None:
         if self._pending - min(self._idle(), MAX_IDLE) >= self._limit:
             raise Overloaded(f"{self._pending} requests are waiting already. Try again shortly.")
 
 
-def _as_response(result: Any) -> Response:
+def _respond(work: Callable[[], Any]) -> Response:
+    try:
+        result = work()
+    except TooManyTokens as error:
+        # Its frames and it hold each other, and the huge state, until the next full collection.
+        traceback.clear_frames(error.__traceback__)
+        raise
     return result if isinstance(result, Response) else json_response(result)

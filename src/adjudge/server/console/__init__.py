@@ -17,7 +17,8 @@ from adjudge.records import Strict
 from adjudge.server import bodies
 from adjudge.server.access import Access, Identity
 from adjudge.server.console import browsing, playground, reviewing
-from adjudge.server.responses import json_response
+from adjudge.server.memory import Share
+from adjudge.server.responses import headers_for, json_response
 from adjudge.server.workers import Workers
 
 HEADERS = {
@@ -45,7 +46,7 @@ def add_console(app: FastAPI, service: Embedded, access: Access, workers: Worker
             try:
                 if request.url.path == "/" and (key := request.query_params.get("key")):
                     return await workers.run(partial(_sign_in, access, request, key))
-                who = access.in_console(request)
+                who = await access.in_console(request)
                 return await workers.run(partial(lambda who: _reply(view(request, who)), who))
             except AdjudgeError as error:
                 return _problem(error, who, is_refusal="key" in request.query_params)
@@ -56,20 +57,22 @@ def add_console(app: FastAPI, service: Embedded, access: Access, workers: Worker
         kind: type[Record], work: Callable[[Request, Identity, Record], Any]
     ) -> Callable[[Request], Awaitable[Response]]:
         async def handle(request: Request) -> Response:
-            who = access.in_console(request)
+            who = await access.in_console(request)
             return await workers.run_on_body(request, kind, lambda b: _reply(work(request, who, b)))
 
         return handle
 
     async def sign_in(request: Request) -> Response:
-        form = parse_qs((await bodies.receive(request, MAX_FORM_BYTES)).decode(errors="replace"))
+        with Share() as share:
+            body = await bodies.receive(request, share, MAX_FORM_BYTES)
+        form = parse_qs(body.decode(errors="replace"))
         try:
             return await workers.run(partial(_sign_in, access, request, form.get("key", [""])[0]))
         except AdjudgeError as error:
             return _problem(error, None, is_refusal=True)
 
     async def sign_out(request: Request) -> Response:
-        session = access.in_console(request).session
+        session = (await access.in_console(request)).session
         response = await workers.run(partial(service.ledger.keys.close_session, session))
         response.delete_cookie(access.cookie)
         return response
@@ -121,4 +124,4 @@ def _problem(error: AdjudgeError, who: Identity | None, *, is_refusal: bool) -> 
     html = pages.render(
         "problem", who=who, message=str(error), signs_in=signs_in, is_refusal=is_refusal
     )
-    return HTMLResponse(html, error.status, HEADERS)
+    return HTMLResponse(html, error.status, HEADERS | headers_for(error))
