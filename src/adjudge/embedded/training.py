@@ -1,5 +1,6 @@
 """Fits a decision's heads, tries for a certificate, and switches to what measures no worse."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,6 +31,8 @@ from adjudge.models.base import Model
 from adjudge.models.remembering import Remembering
 from adjudge.models.settings import LEARNED
 from adjudge.reports import Certificate, HeadReport, LastAttempt
+
+log = logging.getLogger("adjudge")
 
 BOUNDS_REPORTED = ("0.01", "0.02", "0.05", "0.1")
 MOST_TAUGHT = 50_000
@@ -89,6 +92,7 @@ class _Run:
             "certificate": held,  # one for another version must not come back unchecked
         }
         if self.space.has_lost_model(self.name, before):
+            log.warning("The model of %r is lost, damaged or out of date: refitting.", self.name)
             before = before.model_copy(update={"last_attempt": None})
         attempt = certifying.describe(decision, data, basis)
         due = decision.accept.bound and certifying.is_due(decision, before, attempt, asked=asked)

@@ -16,6 +16,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from adjudge.errors import ModelError
+from adjudge.models.engine import checksums
 
 log = logging.getLogger("adjudge")
 
@@ -24,6 +25,7 @@ WEIGHTS = "model.safetensors"
 _OPTIONAL = ("1_Pooling/config.json", "sentence_bert_config.json")
 _REQUIRED = ("config.json", "tokenizer.json", WEIGHTS)
 _GRAPH_SOURCES = ("architectures.py", "graph.py", "positions.py")
+_GRAPH_LAYOUT = 2  # so that releases which share a cache never rewrite each other's folders
 
 
 def cache_folder() -> Path:
@@ -44,16 +46,29 @@ class ModelFiles:
         path = self.folder / name
         return json.loads(path.read_bytes()) if path.exists() else {}
 
+    def mend(self, *names: str) -> None:
+        """Download again those of these files that no longer match the Hub's hash."""
+        if Path(self.source).is_absolute():
+            return
+        for name in names:
+            if checksums.is_damaged_download(path := self.folder / name):
+                log.warning("%s is damaged, and is being downloaded again.", path)
+                _download_file(self.source, name, self.folder.name, again=True)
+                if checksums.is_damaged_download(path):
+                    raise ModelError(f"{name} arrived damaged. Check the mirror or proxy in use")
+
     def graph_folder(self, *, classify: bool) -> Path:
-        """The folder of this model's graph, written first if it is missing or incomplete."""
-        digest = hashlib.sha256(f"{self.source} {self.revision} {classify}".encode())
+        """The folder of this model's graph, written first if it is missing or damaged."""
+        digest = hashlib.sha256(
+            f"{self.source} {self.revision} {classify} {_GRAPH_LAYOUT}".encode()
+        )
         for name in _GRAPH_SOURCES:
             digest.update(Path(__file__).with_name(name).read_bytes())
         folder = cache_folder() / "graphs" / digest.hexdigest()[:20]
-        if not _is_whole(folder):
+        if not checksums.is_whole_graph(folder):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
-                if not _is_whole(folder):
+                if not checksums.is_whole_graph(folder):
                     self._write_graph(folder, classify)
         return folder
 
@@ -61,27 +76,18 @@ class ModelFiles:
         from adjudge.models.engine import architectures
 
         architectures.check_supported(self.config)
+        if checksums.is_recorded(folder):
+            log.warning("The cached graph in %s is damaged, and is being written again.", folder)
+        self.mend(WEIGHTS)  # the only time that they are read
         log.info("Preparing %s for this machine (once)", self.source)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
             architectures.write(self.config, self.folder / WEIGHTS, folder, classify=classify)
-            (folder / "sizes.txt").write_text(_sizes(folder))
+            checksums.record_graph(folder)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-
-
-def _sizes(folder: Path) -> str:
-    names = ("graph.onnx", "weights.bin", "words.npy")
-    return " ".join(str((folder / name).stat().st_size) for name in names)
-
-
-def _is_whole(folder: Path) -> bool:
-    try:
-        return (folder / "sizes.txt").read_text() == _sizes(folder)
-    except FileNotFoundError:
-        return False
 
 
 def find_cached(source: str) -> ModelFiles | None:
@@ -99,7 +105,9 @@ def find_cached(source: str) -> ModelFiles | None:
 
 
 def fetch(source: str) -> ModelFiles:
-    return find_cached(source) or _download(source)
+    files = find_cached(source) or _download(source)
+    files.mend(*(name for name in (*_OPTIONAL, *_REQUIRED) if name != WEIGHTS))
+    return files
 
 
 def identity(source: str) -> str:
@@ -127,23 +135,38 @@ def _from_folder(source: str) -> ModelFiles:
 
 
 def _download(source: str) -> ModelFiles:
-    from huggingface_hub import constants, hf_hub_download, model_info
+    from huggingface_hub import model_info
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True
     repository, _, revision = source.partition("@")
     log.info("Downloading %s from the Hugging Face Hub (once)", source)
-    name = "its list of files"
-    try:
+    with _downloading("its list of files"):
         # Listed first, because mirrors differ in how they say that a file does not exist.
         listed = model_info(repository, revision=revision or "main").siblings or []
-        optional = [each.rfilename for each in listed if each.rfilename in _OPTIONAL]
-        for name in (*optional, *_REQUIRED):
-            path = Path(hf_hub_download(repository, name, revision=revision or None))
+    optional = [each.rfilename for each in listed if each.rfilename in _OPTIONAL]
+    for name in (*optional, *_REQUIRED):
+        path = _download_file(source, name, revision or None)
+    return ModelFiles(source, path.parent, path.parent.name[:12])
+
+
+def _download_file(source: str, name: str, revision: str | None, *, again: bool = False) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    repository = source.partition("@")[0]
+    with _downloading(f"{name}, whose copy here is damaged," if again else name):
+        return Path(hf_hub_download(repository, name, revision=revision, force_download=again))
+
+
+@contextmanager
+def _downloading(what: str) -> Iterator[None]:
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        yield
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(
-            f"downloading {name} failed ({cause}). Check the name and the connection to the "
+            f"downloading {what} failed ({cause}). Check the name and the connection to the "
             "Hub, then run the command again: finished files are kept. With no network, copy "
             "the model's folder here and name its path under `models:` in adjudge.yaml"
         ) from error
-    return ModelFiles(source, path.parent, path.parent.name[:12])
