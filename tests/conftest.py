@@ -10,8 +10,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
+import psycopg
 import pytest
 from hypothesis import settings
+from postgres import INSTALL, PROGRAMS, Cluster
 from reference.inputs import RECORDED, write_tiny_model
 from upstreams import Stub
 
@@ -25,11 +27,12 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "support"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LEDGERS = ["sqlite", "postgres"]
 ADMIN_KEY = "admin-key-for-tests"
 ADMIN = {"Authorization": f"Bearer {ADMIN_KEY}"}
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-for name in ("ADJUDGE_DIR", "ADJUDGE_API_KEY", "ADJUDGE_ADMIN_KEY"):
+for name in ("ADJUDGE_DIR", "ADJUDGE_API_KEY", "ADJUDGE_ADMIN_KEY", "ADJUDGE_LEDGER"):
     os.environ.pop(name, None)
 
 TICKET = """\
@@ -66,8 +69,8 @@ def copy_example(folder):
     return folder
 
 
-def need_program(name, install):
-    if not shutil.which(name):
+def need_program(name, install, path=None):
+    if not shutil.which(name, path=path):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}: {install}")
 
 
@@ -120,6 +123,32 @@ def server(tmp_path_factory):
         yield client
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    need_program("initdb", INSTALL, PROGRAMS)
+    with closing(Cluster("fsync=off")) as running:
+        yield running
+
+
+@pytest.fixture
+def postgres(cluster):
+    """The URL of an empty database."""
+    return cluster.new_database()
+
+
+@pytest.fixture
+def each_ledger(request, monkeypatch):
+    if request.param == "postgres":
+        monkeypatch.setenv("ADJUDGE_LEDGER", request.getfixturevalue("postgres"))
+    return request.param
+
+
+def pytest_generate_tests(metafunc):
+    if "each_ledger" in metafunc.fixturenames:
+        kinds = ["sqlite"] if metafunc.definition.get_closest_marker("sqlite") else LEDGERS
+        metafunc.parametrize("each_ledger", kinds, indirect=True)
+
+
 @pytest.fixture
 def judge(tmp_path):
     write_decision(tmp_path, TICKET)
@@ -143,9 +172,18 @@ def stub():
 @pytest.fixture
 def sql(tmp_path):
     """An SQL editor, on the ledger of `judge`."""
-    (tmp_path / ".adjudge").mkdir(exist_ok=True)
-    with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db", isolation_level=None)) as opened:
+    with closing(sql_editor(tmp_path)) as opened:
         yield opened
+
+
+def sql_editor(folder):
+    if url := os.environ.get("ADJUDGE_LEDGER"):
+        return psycopg.connect(url, autocommit=True)
+    (folder / ".adjudge").mkdir(exist_ok=True)
+    return sqlite3.connect(folder / ".adjudge/ledger.db", isolation_level=None)
+
+
+REFUSED = (sqlite3.IntegrityError, psycopg.IntegrityError)
 
 
 class Script(dict):

@@ -2,13 +2,12 @@
 
 import random
 import shutil
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
 import pytest
-from conftest import ROOT, write_decision
+from conftest import ROOT, sql_editor, write_decision
 from tickets import tickets
 
 from adjudge import Adjudge, Case, InvalidInput, LabelledCase
@@ -242,7 +241,7 @@ def test_unanswered_audits_pause_the_certificate(certified):
 
 def test_so_does_one_that_has_waited_a_week(certified, tmp_path):
     decide(certified, TRAFFIC[:10])
-    with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db")) as sql, sql:
+    with closing(sql_editor(tmp_path)) as sql:
         sql.execute("UPDATE examples SET ts = '2020-01-01' WHERE claimed <> ''")
     assert "over 7 days" in certified.status("d").reason
 

@@ -1,6 +1,7 @@
 """The editable view, retraction, and the hash chain."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,17 +10,19 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from conftest import ADMIN, ROOT, TICKET, adjudge, eventually, serving, write_decision
+from conftest import ADMIN, REFUSED, ROOT, TICKET, adjudge, eventually, serving, write_decision
 
 from adjudge import Adjudge, Case, InvalidInput, LedgerError
 from adjudge.embedded import training
 from adjudge.ledger import chain, database
-from adjudge.ledger.store import Ledger
+from adjudge.ledger.opening import open_database
+
+pytestmark = pytest.mark.usefixtures("each_ledger")
 
 
 def verify(folder, head=None):
-    with closing(Ledger(folder / ".adjudge/ledger.db")) as ledger:
-        return chain.verify(ledger.database, head)
+    with closing(open_database(folder / ".adjudge", os.environ.get("ADJUDGE_LEDGER"))) as ledger:
+        return chain.verify(ledger, head)
 
 
 def kinds(judge, verdict):
@@ -44,10 +47,13 @@ def test_an_update_is_an_override_and_the_original_stays(judge, script, sql, col
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("UPDATE verdicts SET outcome = iif(case_id = '1', 'sales', 'nonsense')", "not an outcome"),
+        (
+            "UPDATE verdicts SET outcome = CASE case_id WHEN '1' THEN 'sales' ELSE '?' END",
+            "not an outcome",
+        ),
         ("UPDATE verdicts SET outcome = NULL", "not an outcome"),
         ("UPDATE verdicts SET outcome = 'sales', state = '{}'", "Only outcome and chosen"),
-        ("UPDATE verdicts SET overridden = 1", "Only outcome and chosen"),
+        ("UPDATE verdicts SET overridden = true", "Only outcome and chosen"),
         ("UPDATE verdicts SET outcome = 'sales', chosen = 'technical'", "the same value"),
         ("DELETE FROM verdicts", "ledger erase"),
         ("INSERT INTO verdicts (id) VALUES ('a')", "cannot be added"),
@@ -55,7 +61,7 @@ def test_an_update_is_an_override_and_the_original_stays(judge, script, sql, col
 )
 def test_other_edits_are_refused_whole(judge, script, sql, statement, cause):
     judge.decide_many("ticket", [Case(input="Hi", case_id=n) for n in "12"])
-    with pytest.raises(sqlite3.IntegrityError, match=cause):
+    with pytest.raises(REFUSED, match=cause):
         sql.execute(statement)
     assert {(each.outcome, each.labelled) for each in judge.verdicts()} == {("billing", False)}
 
@@ -64,7 +70,9 @@ def test_an_override_trains_only_where_it_identifies_an_answer(tmp_path, sql):
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as judge:
         ids = [judge.decide("ticket", f"I was billed {n} times", case_id=n).id for n in range(3)]
-    sql.execute("UPDATE verdicts SET outcome = iif(case_id = '0', 'legal_team', 'sales')")
+    sql.execute(
+        "UPDATE verdicts SET outcome = CASE case_id WHEN '0' THEN 'legal_team' ELSE 'sales' END"
+    )
     with Adjudge(tmp_path) as judge:
         assert judge.learn("ticket").heads["team"].labels == 2
         assert [judge.receipt(each).labels for each in ids] == [{}, *[{"team": "sales"}] * 2]
@@ -137,7 +145,7 @@ def test_labels_are_retracted_one_at_a_time(judge, script):
 def test_questions_without_a_decision_can_be_corrected_too(judge, script, sql):
     script["q"] = [0.9, 0.1]
     answers = judge.ask("Hi", {"q": {"type": "score", "criteria": ["1", "0"]}})
-    sql.execute("UPDATE verdicts SET chosen = 1")
+    sql.execute("UPDATE verdicts SET chosen = '1'")
     judge.learn("ticket")
     assert judge.receipt(answers.id).labels == {"q": "1"}
 
@@ -172,13 +180,15 @@ def test_a_running_server_seals_and_learns_an_edit(tmp_path, sql):
 
 
 @pytest.fixture
-def ids(tmp_path, script, sql):
+def ids(tmp_path, script, sql, each_ledger):
     """Five sealed verdicts, in a ledger whose guards someone has dropped."""
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as judge:
         made = [judge.decide("ticket", f"Case {n}", case_id=n).id for n in range(5)]
     for name in ("events_no_update", "events_no_delete", "chain_no_update", "chain_no_delete"):
-        sql.execute(f"DROP TRIGGER {name}")
+        sql.execute(
+            f"DROP TRIGGER {name}" + f" ON {name.split('_')[0]}" * (each_ledger != "sqlite")
+        )
     return made
 
 
@@ -207,7 +217,8 @@ def swap(table, column):
 )
 def test_verify_names_the_first_event_at_fault(tmp_path, sql, ids, tampering, problem, at):
     assert verify(tmp_path).ok
-    sql.executescript(tampering)
+    for statement in tampering.split(";"):
+        sql.execute(statement)
     found = verify(tmp_path)
     assert (found.ok, problem in found.problem, found.event) == (False, True, ids[at]), found
 
@@ -218,12 +229,13 @@ def test_only_a_head_kept_elsewhere_shows_a_clean_cut(tmp_path, sql, ids):
     done = adjudge("ledger", "verify", "--head", head, "--dir", tmp_path)
     assert (done.returncode, "6 events sealed, 1 unsealed" in done.stdout) == (0, True)
     for table, column in (("events", "id"), ("chain", "event_id"), ("standing", "id")):
-        sql.execute(f"DELETE FROM {table} WHERE {column} = ?", [ids[-1]])
+        sql.execute(f"DELETE FROM {table} WHERE {column} = '{ids[-1]}'")
     assert verify(tmp_path).ok
     done = adjudge("ledger", "verify", "--head", head, "--dir", tmp_path)
     assert (done.returncode, "cut short or rewritten" in done.stdout) == (1, True)
 
 
+@pytest.mark.sqlite
 def test_a_ledger_of_the_first_format_opens_whole(tmp_path, script, sql):
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as judge:

@@ -1,12 +1,12 @@
 import json
-import sqlite3
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
-from conftest import TICKET, write_decision
+from conftest import REFUSED, TICKET, sql_editor, write_decision
 
 from adjudge import Adjudge, Case, InvalidInput, LedgerError, NotFound, Noul
 from adjudge.embedded import asking
@@ -14,11 +14,17 @@ from adjudge.ledger import database, schema
 from adjudge.ledger.events import content_digest
 from adjudge.ledger.masking import mask
 
+pytestmark = pytest.mark.usefixtures("each_ledger")
+
 UNSURE = [0.6, 0.3, 0.1]
 LEGAL = {"legal": Noul(instructions="Is it legal?")}
 
 
 def stored_bytes(folder):
+    if os.environ.get("ADJUDGE_LEDGER"):
+        with closing(sql_editor(folder)) as editor:
+            rows = (editor.execute(f"TABLE {name}").fetchall() for name in schema.metadata.tables)
+            return str(list(rows)).encode()
     return b"".join(file.read_bytes() for file in (folder / ".adjudge").glob("ledger.db*"))
 
 
@@ -185,7 +191,7 @@ def test_the_view_shows_readable_states_and_events_cannot_change(judge, script, 
     assert digest == content_digest(*content)
     assert not sql.execute("SELECT 1 FROM events WHERE body LIKE '%café%'").fetchall()
     for change in ("UPDATE events SET body = ''", "DELETE FROM events"):
-        with pytest.raises(sqlite3.IntegrityError, match="cannot be changed"):
+        with pytest.raises(REFUSED, match="cannot be changed"):
             sql.execute(change)
 
 
@@ -193,16 +199,19 @@ def test_a_verdict_that_cannot_be_recorded_is_not_returned(script, tmp_path, mon
     monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.05)
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as judge:
-        with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db")) as editor:
-            editor.execute("BEGIN IMMEDIATE")
+        first = judge.decide("ticket", "first")
+        with closing(sql_editor(tmp_path)) as editor:
+            editor.execute("BEGIN")
+            editor.execute("UPDATE verdicts SET outcome = 'sales'")
             with pytest.raises(LedgerError, match="locked"):
                 judge.decide("ticket", "a")
             with pytest.raises(LedgerError, match="locked"):
                 judge.ask("a", LEGAL)
-        assert judge.verdicts() == []
+        assert judge.verdicts() == [first]
         assert judge.decide("ticket", "a").accepted
 
 
+@pytest.mark.sqlite
 def test_the_migrations_build_the_schema_that_the_code_uses(judge, sql, tmp_path):
     assert sql.execute("SELECT * FROM alembic_version").fetchall() == [(schema.REVISION,)]
     engine = sa.create_engine(f"sqlite:///{tmp_path}/.adjudge/ledger.db")
@@ -212,6 +221,7 @@ def test_the_migrations_build_the_schema_that_the_code_uses(judge, sql, tmp_path
     engine.dispose()
 
 
+@pytest.mark.sqlite
 def test_a_newer_or_damaged_ledger_is_refused(judge, sql, tmp_path):
     sql.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(LedgerError, match="newer Adjudge"):
@@ -222,6 +232,7 @@ def test_a_newer_or_damaged_ledger_is_refused(judge, sql, tmp_path):
         Adjudge(tmp_path / "other")
 
 
+@pytest.mark.sqlite
 def test_the_private_folder_is_private(judge, tmp_path):
     assert (tmp_path / ".adjudge").stat().st_mode & 0o777 == 0o700
     assert (tmp_path / ".adjudge/.gitignore").read_text() == "*\n"
@@ -274,10 +285,12 @@ def test_unlabelled_states_expire(judge, script, tmp_path, monkeypatch):
         "-----BEGIN RSA PRIVATE KEY-----\nSECRET99",
     ],
 )
+@pytest.mark.sqlite
 def test_credentials_are_masked(text):
     assert "SECRET99" not in str(mask(text))
 
 
+@pytest.mark.sqlite
 def test_ordinary_text_is_not_masked():
     ordinary = {
         "text": "I forgot my password. The basic subscription at https://a.example/b",

@@ -1,13 +1,20 @@
 """Holdouts, replay, shadows, promotion and rollback."""
 
 import json
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from conftest import TICKET, adjudge, eventually, serving, write_decision, write_settings
+from conftest import (
+    TICKET,
+    adjudge,
+    eventually,
+    serving,
+    sql_editor,
+    write_decision,
+    write_settings,
+)
 from tickets import tickets
 from upstreams import jev
 
@@ -287,7 +294,7 @@ def test_a_holdout_tells_fields_apart(judge, lab, script):
 
 def test_the_sql_view_has_the_outcomes_of_the_version_that_serves(judge, lab, tmp_path):
     def outcomes():
-        with closing(sqlite3.connect(tmp_path / ".adjudge/ledger.db")) as connection:
+        with closing(sql_editor(tmp_path)) as connection:
             return {name for (name,) in connection.execute("SELECT name FROM outcomes")}
 
     lab.promote("ticket")
@@ -333,6 +340,7 @@ def test_a_promoted_version_serves_as_it_was_with_its_file_broken_or_gone(tmp_pa
         assert judge.status("ticket").version == version
 
 
+@pytest.mark.usefixtures("each_ledger")
 def test_promote_replay_shadow_and_roll_back_under_live_traffic(tmp_path, stub):
     def version_giving(outcome):
         rule = f"""{{when: "answers.team.choice == 'billing'", then: {outcome}}}"""

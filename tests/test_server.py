@@ -10,6 +10,7 @@ from conftest import ADMIN, ADMIN_KEY, ROOT, adjudge, copy_example, need_program
 
 import adjudge as package
 from adjudge import Adjudge, AsyncAdjudge, Case, Choice, InvalidInput, NotFound, Unauthorized
+from adjudge.ledger.sqlite import Sqlite
 from adjudge.ledger.store import Ledger
 from adjudge.models.engine.runtime import PORTABLE, best_runtime
 from adjudge.project import Project
@@ -77,7 +78,7 @@ def test_web_pages_and_proxies_do_not_count_as_loopback(headers, server):
 
 
 def test_off_loopback_a_caller_key_is_made(tmp_path):
-    with closing(Ledger(tmp_path / "ledger.db")) as ledger:
+    with closing(Ledger(Sqlite(tmp_path / "ledger.db"))) as ledger:
         assert Access(Project(tmp_path), "127.0.0.1", ledger).api_key is None
         key = Access(Project(tmp_path), "0.0.0.0", ledger).api_key
     assert (tmp_path / ".adjudge/api.key").read_text() == f"{key}\n"

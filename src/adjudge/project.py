@@ -41,6 +41,7 @@ class Settings(Strict):
 
     models: dict[Name, ModelSettings] = Field(default_factory=dict)
     default_models: Names = Field([LEARNED, LOCAL], min_length=1)
+    ledger: str | None = Field(None, repr=False)
     record: bool = True
     redact: Names = Field(default_factory=list)
     retention_days: float | None = Field(None, gt=0, le=36_500)
@@ -88,6 +89,11 @@ class Project:
         # Set by whoever has the ledger open: for each promoted decision, how to load it.
         self.promoted: Callable[[], Mapping[str, Callable[[], Decision]]] = dict
         self.recorded: Callable[[], Iterable[str]] = list  # and the decisions that it knows
+
+    @property
+    def ledger_url(self) -> str | None:
+        """None for the SQLite file in `.adjudge/`."""
+        return os.environ.get("ADJUDGE_LEDGER", "").strip() or self.settings.ledger
 
     def decision_names(self) -> list[str]:
         is_gated = (self.folder / ".adjudge" / "gate").is_dir()

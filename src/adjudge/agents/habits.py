@@ -26,7 +26,7 @@ APPROVALS = 3
 def _calls(service: Embedded) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Newest first, with their facts."""
     gating.take_in_spool(service)
-    with service.ledger.database.reading() as connection:
+    with service.ledger.database.snapshot() as connection:
         for row in islice(listing.to_replay(connection, VerdictFilter(decision=GATE)), LATEST):
             if row["state"]:
                 yield row, from_json(row["extra"] or "{}").get("facts", {})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from adjudge.cli.output import AsJson, Dir, say, say_json
-from adjudge.errors import AdjudgeError, LedgerError
+from adjudge.errors import AdjudgeError
 
 if TYPE_CHECKING:
     from adjudge.models.local import LocalModel
@@ -82,24 +82,16 @@ def _lint(project: "Project", name: str, local: "LocalModel") -> list[str]:
 
 def _ledger(project: "Project") -> str:
     from adjudge.ledger import releases
-    from adjudge.ledger.database import Database
+    from adjudge.ledger.opening import FILE, open_database
 
-    if not (project.folder / ".adjudge" / "ledger.db").exists():
+    if not project.ledger_url and not (project.folder / ".adjudge" / FILE).exists():
         return "none yet; the first verdict creates it"
-    path = project.private / "ledger.db"
-    database = Database(path)
-    try:
-        with database.writing():
-            pass
+    with closing(open_database(project.private, project.ledger_url)) as database:
+        database.check()
         with database.reading() as connection:
-            found = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
             promoted = releases.promoted(connection)
-    finally:
-        database.close()
-    if found != "ok":
-        raise LedgerError(f"{path} is damaged ({found}). Restore it from a backup.")
     serving = "".join(f"; {name} serves the promoted version {v}" for name, v in promoted.items())
-    return f"{path} is sound and writable{serving}"
+    return f"{database.name} is sound and writable{serving}"
 
 
 def _model(model: "LocalModel") -> str:

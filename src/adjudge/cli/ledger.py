@@ -158,6 +158,36 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")], folder: Di
 
 
 @app.command()
+def move(
+    url: Annotated[
+        str | None, typer.Argument(help="An empty database. Default: the `ledger` setting.")
+    ] = None,
+    folder: Dir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move the project's SQLite ledger, with its models, to PostgreSQL."""
+    from contextlib import closing
+
+    from adjudge.ledger import moving, opening
+    from adjudge.ledger.sqlite import Sqlite
+    from adjudge.project import Project
+
+    project = Project(folder)
+    if not (target_url := url or project.ledger_url):
+        raise InvalidInput("Give a postgresql:// URL, or set `ledger` in adjudge.yaml.")
+    if not (file := project.private / opening.FILE).exists():
+        raise InvalidInput(f"There is no {file} to move.")
+    with closing(Sqlite(file)) as source, closing(opening.open_postgres(target_url)) as target:
+        found = moving.move(source, target)
+    if as_json:
+        return say_json(found)
+    say(f"Moved {found.sealed + found.unsealed:,} events to {target.name}, where they verify.")
+    if target_url != project.ledger_url:
+        say("Next: set `ledger` in adjudge.yaml, or ADJUDGE_LEDGER, to that URL.")
+    say(f"{file} takes no more verdicts. Erasing does not reach it, or its models: delete them.")
+
+
+@app.command()
 def erase(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Verdict ids or case ids.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do it. This cannot be undone.")] = False,

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from adjudge.embedded import gating
 from adjudge.embedded.workspace import Workspace, local_author
 from adjudge.errors import InvalidInput, LedgerError
-from adjudge.ledger import chain, listing
+from adjudge.ledger import chain, listing, moving
 from adjudge.ledger.events import append
 from adjudge.ledger.queries import verdict_fields
 from adjudge.records import VerdictFilter
@@ -37,7 +37,7 @@ def backup(space: Workspace, path: Path) -> None:
         with suppress(LedgerError):
             gating.take_in_spool(space)
         note(space, "backup", path)
-        space.ledger.database.copy_to(partial)
+        moving.back_up(space.ledger.database, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

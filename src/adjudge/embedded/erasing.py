@@ -1,6 +1,5 @@
 """Erases a case from the ledger and from the models that it trained."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -35,7 +34,7 @@ def erase(
 ) -> Erasure:
     database = space.ledger.database
     # No fit that has read the case may still be running.
-    with space.learning_lock():
+    with database.learning_lock():
         found = find(space, wanted)
         ids = list(dict.fromkeys(each for case in found for each in case.ids))
         cases = [each for case in found for each in case.cases]
@@ -52,7 +51,8 @@ def erase(
                 progress.drop_model(connection, name, "its model had trained on an erased case")
             copies = queries.history(connection, COPIES)
         for name in names:
-            _remove_models(space, name)
+            # Earlier models and candidates hold features too.
+            database.shelf(name).keep_only({space.standing(name).progress.model})
         # They quote what users said, and each is rebuilt from its host's own record.
         for file in (space.project.private / "gate").glob("session-*") if GATE in names else ():
             file.unlink()
@@ -76,7 +76,7 @@ def erase(
         models_replaced=tainted,
         certificates_lost=[n for n in certified if not space.standing(n).progress.certificate],
         complete=complete,
-        not_reached=[*left, *ALWAYS_LEFT],
+        not_reached=[*left, *database.beyond_erasure, *ALWAYS_LEFT],
     )
 
 
@@ -99,13 +99,3 @@ def trained_on(space: Workspace, name: str, cases: Sequence[tuple[Any, dict[str,
         for label in head.spec.outcomes
         for state in states
     )
-
-
-def _remove_models(space: Workspace, name: str) -> None:
-    """All but the one that serves: earlier ones and candidates hold features too."""
-    serving = space.standing(name).progress.model
-    if not serving:
-        shutil.rmtree(space.artefacts(name), ignore_errors=True)
-    for file in space.artefacts(name).glob("*"):
-        if file.stem != serving:
-            file.unlink()

@@ -180,7 +180,7 @@ def shadow(space: Workspace, name: str) -> None:
     """Run the candidate on the verdicts made since the last call. No caller waits for it."""
     database = space.ledger.database
     while True:
-        with database.reading() as connection:
+        with database.snapshot() as connection:
             release = releases.release(connection, name)
             if not release or not release.shadow:
                 return

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 from adjudge.decisions import certifying, evidence, teaching
@@ -40,7 +41,10 @@ SLOW_REHEARSAL_CASES = 500  # where the zero-shot model has to answer them
 
 
 def learn(space: Workspace, name: str, features: CachedFeatures, *, asked: bool) -> None:
-    with space.learning_lock():
+    before = space.standing(name).progress.fitted_through
+    with space.ledger.database.learning_lock():
+        if not asked and space.standing(name).progress.fitted_through != before:
+            return  # another server has just done it
         features.start_fit()
         take_in_overrides(space)
         keep_watch(space, name)
@@ -50,6 +54,7 @@ def learn(space: Workspace, name: str, features: CachedFeatures, *, asked: bool)
 class _Run:
     def __init__(self, space: Workspace, name: str, features: CachedFeatures):
         self.space, self.name, self.features = space, name, features
+        self.shelf = space.ledger.database.shelf(name)
         self.serving, standing = space.pipeline(name)
         self.decision, self.before = self.serving.decision, standing.progress
         self.old = cache(partial(space.ledger.definition, name))
@@ -205,7 +210,7 @@ class _Run:
             self.events.insert(0, ("learned", {"model": artefact, "labels": len(data.training)}))
 
     def _save(self, heads: Mapping[str, Head]) -> str | None:
-        return artefacts.write(self.space.artefacts(self.name), heads) if heads else None
+        return artefacts.write(self.shelf, heads) if heads else None
 
     def _rehearse(self, data: Split, fits: Mapping[str, Fit]) -> Trial:
         """The whole pipeline on training cases, each answered as if it had been left out."""
@@ -238,13 +243,15 @@ class _Run:
         changes = self.changes
         with self.space.ledger.database.writing() as connection:
             now = progress.standing(connection, self.name).progress
-            # Withdrawn or retracted meanwhile, so this evidence is stale.
-            if (now.since, now.upsets) != (self.before.since, self.before.upsets):
-                changes, self.events = {"attempts": changes.get("attempts", now.attempts)}, []
+            # Withdrawn, retracted, or refitted after the lock was lost: this evidence is stale.
+            marks = attrgetter("since", "upsets", "fitted_through")
+            if marks(now) != marks(self.before):
+                spent = changes.get("attempts", self.before.attempts) - self.before.attempts
+                changes, self.events = {"attempts": now.attempts + spent}, []
             for kind, body in self.events:
                 append(connection, kind, progress.subject(self.name), body)
             now = progress.update(connection, self.name, **changes)
-        artefacts.prune(self.space.artefacts(self.name), now.model)
+        artefacts.prune(self.shelf, now.model)
 
 
 def _report(head: Head, lessons: list[Lesson]) -> HeadReport:

@@ -5,10 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-from filelock import FileLock
 
 from adjudge.content import digest, validate
 from adjudge.decisions.cases import prepare
@@ -17,6 +14,7 @@ from adjudge.decisions.pipeline import Pipeline
 from adjudge.decisions.spec import Decision
 from adjudge.errors import ConfigError, InvalidInput
 from adjudge.ledger import progress, releases
+from adjudge.ledger.opening import open_database
 from adjudge.ledger.progress import Standing
 from adjudge.ledger.store import Ledger
 from adjudge.models.base import Model
@@ -36,7 +34,8 @@ class Workspace:
     def __init__(self, project: Project):
         self.project = project
         days = project.settings.retention_days
-        self.ledger = Ledger(project.private / "ledger.db", timedelta(days) if days else None)
+        database = open_database(project.private, project.ledger_url)
+        self.ledger = Ledger(database, timedelta(days) if days else None)
         self.subscribers = {each.id: each.decisions for each in project.settings.webhooks}
         self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
         self._models: Registry | None = None
@@ -85,9 +84,6 @@ class Workspace:
         except (InvalidInput, ConfigError):
             return validate(Decision, self.ledger.definition(verdict.decision, verdict.version))
 
-    def learning_lock(self) -> FileLock:
-        return FileLock(self.project.private / "learning.lock")
-
     def model_names(self, decision: Decision) -> list[str]:
         return decision.ladder_in(self.project.settings.lineup)
 
@@ -100,9 +96,6 @@ class Workspace:
     def has_lost_model(self, name: str, now: Progress) -> bool:
         return bool(now.model) and not self.heads(name, now.model)
 
-    def artefacts(self, name: str) -> Path:
-        return self.project.private / "models" / name
-
     def heads(self, name: str, artefact: str | None) -> "dict[str, Head]":
         """Empty if the file is lost, or was built on other weights. The next fit replaces it."""
         if artefact is None:
@@ -111,7 +104,7 @@ class Workspace:
         if loaded != artefact or not heads:
             from adjudge.learning import artefacts
 
-            found = artefacts.read(self.artefacts(name), artefact) or {}
+            found = artefacts.read(self.ledger.database.shelf(name), artefact) or {}
             weights = self.models.behind(LEARNED).weights
             heads = {key: head for key, head in found.items() if head.spec.built_on == weights}
             self._heads[name] = artefact, heads

@@ -168,7 +168,7 @@ class Lab:
         decision = self._space.project.candidate(name)
         replayer = replaying.Replayer(self._space, name, decision, most_asked)
         wanted = validate(VerdictFilter, {"decision": name, "since": since})
-        with self._space.ledger.database.reading() as connection:
+        with self._space.ledger.database.snapshot() as connection:
             rows = listing.to_replay(connection, wanted)
             release = releases.release(connection, name)
             serving = release.version if release else None
@@ -183,7 +183,7 @@ class Lab:
     def shadowed(self, name: str) -> Replay:
         """How the latest shadow run differs from what served."""
         replaying.shadow(self._space, name)  # where no server has
-        with self._space.ledger.database.reading() as connection:
+        with self._space.ledger.database.snapshot() as connection:
             history = queries.history(connection, progress.subject(name))
             starts = [n for n, each in enumerate(history) if each.kind == "shadow_started"]
             if not starts:

@@ -55,7 +55,7 @@ def freeze(
         for each in given.cases
     ]
     space.define(name, decision)
-    with space.learning_lock():
+    with space.ledger.database.learning_lock():
         is_tainted = trained_on(space, name, _with_lookalikes(space, name, given))
         if is_tainted and space.standing(name).progress.certificate and not replace_model:
             raise InvalidInput(

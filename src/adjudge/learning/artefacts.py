@@ -2,21 +2,19 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from adjudge.errors import ModelError
 from adjudge.learning.head import Head, Spec
+from adjudge.ledger.shelves import Shelf
 
 FORMAT = 1
 KEPT = 3  # another process may still be about to load the one before
 
 
-def write(folder: Path, heads: Mapping[str, Head]) -> str:
+def write(shelf: Shelf, heads: Mapping[str, Head]) -> str:
     specs = {name: head.spec.model_dump() for name, head in heads.items()}
     about = json.dumps({"format": FORMAT, "heads": specs}).encode()
     arrays = {
@@ -26,33 +24,18 @@ def write(folder: Path, heads: Mapping[str, Head]) -> str:
     }
     data = save(arrays | {"about": np.frombuffer(about, np.uint8)})
     name = _name(data)
-    partial = folder / "partial"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(folder / f"{name}.safetensors")
-    except OSError as error:
-        raise ModelError(f"Cannot save the learned model in {folder}: {error.strerror}.") from error
+    shelf.put(name, data)
     return name
 
 
-def prune(folder: Path, serving: str | None) -> None:
-    files = sorted(folder.glob("*.safetensors"), key=lambda file: file.stat().st_mtime_ns)
-    for file in files[:-KEPT]:
-        if file.stem != serving:
-            file.unlink()
+def prune(shelf: Shelf, serving: str | None) -> None:
+    shelf.keep_only({*shelf.names()[-KEPT:], serving})
 
 
-def read(folder: Path, name: str) -> dict[str, Head] | None:
+def read(shelf: Shelf, name: str) -> dict[str, Head] | None:
     """None if the file is missing, damaged or in another format. The labels can rebuild it."""
-    try:
-        data = (folder / f"{name}.safetensors").read_bytes()
-    except OSError:
-        return None
-    if _name(data) != name:
+    data = shelf.get(name)
+    if data is None or _name(data) != name:
         return None
     arrays = load(data)
     about = json.loads(arrays.pop("about").tobytes())

@@ -10,8 +10,9 @@ from pydantic_core import to_json
 
 from adjudge.errors import InvalidInput
 from adjudge.ledger.database import Database
-from adjudge.ledger.events import content_digest
-from adjudge.ledger.schema import chain, contents, events, unsealed
+from adjudge.ledger.events import content_digest, insert_many
+from adjudge.ledger.json_parts import object_as_part, part, text_as_part
+from adjudge.ledger.schema import chain, contents, events, standing, unsealed
 from adjudge.reports import Verification
 
 SEALED_PER_COMMIT = 2000
@@ -25,7 +26,6 @@ _WAITING = (
     .order_by(unsealed.c.seq)
     .limit(SEALED_PER_COMMIT)
 )
-_DONE = unsealed.delete().where(unsealed.c.seq == sa.bindparam("seq"))
 
 
 def _digest(event: Sequence[Any]) -> bytes:
@@ -47,14 +47,19 @@ def seal(database: Database) -> None:
                 position, head = position + 1, _link(head, digest)
                 link = {"position": position, "digest": digest[:8], "hash": head}
                 rows.append(link | {"seq": event.seq, "event_id": event.id})
-            if rows:
-                connection.execute(chain.insert(), rows)
-                connection.execute(_DONE, rows)
+            insert_many(connection, chain, rows)
+            connection.execute(
+                unsealed.delete().where(unsealed.c.seq.in_([r["seq"] for r in rows]))
+            )
 
 
 def _has_waiting(database: Database) -> bool:
     with database.reading() as connection:
         return connection.execute(_WAITING.limit(1)).first() is not None
+
+
+def head_of(connection: sa.Connection) -> str:
+    return bytes((connection.execute(_LAST).first() or (0, START))[1]).hex()
 
 
 def count_unsealed(connection: sa.Connection) -> int:
@@ -70,8 +75,9 @@ def verify(database: Database, kept_head: str | None = None) -> Verification:
     with database.snapshot() as connection:
         found = Verification(unsealed=count_unsealed(connection), head=START.hex())
         reached = _walk(connection, found, kept_head)
-        for problem, query in _CHECKS.items():
-            if not found.problem and (event_id := connection.execute(sa.text(query)).scalar()):
+        checks: dict[str, sa.Executable] = {name: sa.text(each) for name, each in _CHECKS.items()}
+        for problem, query in (checks | {_EDITED: _edited_outside_the_view()}).items():
+            if not found.problem and (event_id := connection.execute(query).scalar()):
                 found.event, found.problem = event_id, problem.format(event_id)
     if kept_head and not reached and not found.problem:
         found.problem = "The chain does not pass through that head: it was cut short or rewritten."
@@ -113,6 +119,8 @@ def _walk(connection: sa.Connection, found: Verification, kept_head: str | None)
     return reached
 
 
+_AS_MADE = ("decision", "model", "case_id", "chosen")
+_EDITED = "Verdict {} stands otherwise than its events say: it was edited outside the view."
 # What the chain alone would not show. Each query gives the first id at fault.
 _CHECKS = {
     "Event {} is outside the chain: it was slipped in, or its seal was removed.": """
@@ -130,26 +138,39 @@ _CHECKS = {
     "Verdict {} is missing from the table `standing`.": """
         SELECT id FROM events e WHERE kind = 'verdict'
           AND NOT EXISTS (SELECT 1 FROM standing WHERE id = e.id) ORDER BY seq LIMIT 1""",
-    # Both sides pass through json_extract, which cuts a text at a NUL.
-    "Verdict {} stands otherwise than its events say: it was edited outside the view.": """
-        SELECT s.id FROM standing s LEFT JOIN events e ON e.id = s.id
-        LEFT JOIN events said ON said.seq = (
-            SELECT max(seq) FROM events WHERE subject = s.id AND kind <> 'verdict'
-            AND kind IN ('label', 'override', 'retracted'))
-        WHERE s.decision IS NOT json_extract(e.body, '$.decision')
-           OR s.model IS NOT json_extract(e.body, '$.model')
-           OR json_extract(json_array(s.case_id), '$[0]') IS NOT json_extract(e.body, '$.case_id')
-           OR json_extract(json_array(s.chosen), '$[0]') IS NOT json_extract(e.body, '$.chosen')
-           OR s.ts IS NOT e.ts OR s.accepted IS NOT json_extract(e.body, '$.accepted')
-           OR json_extract(json_array(s.outcome), '$[0]')
-              IS NOT json_extract(coalesce(said.body, e.body), '$.outcome')
-           OR s.picked <> s.outcome
-           OR said.kind IS NOT 'override' AND (
-               s.overridden <> coalesce(json_extract(said.body, '$.overridden'), 0)
-               OR s.labels IS NOT coalesce(json_extract(said.body, '$.answers'),
-                                           json_extract(said.body, '$.labels')))
-           OR s.superseded_by IS NOT (
-               SELECT json_extract(body, '$.by') FROM events
-               WHERE subject = s.id AND kind <> 'verdict' AND kind = 'superseded')
-        LIMIT 1""",
 }
+
+
+def _edited_outside_the_view() -> sa.Select[Any]:
+    made, said, other = (events.alias() for _ in range(3))
+    row = standing.c
+
+    def of_kinds(*kinds: str) -> Any:
+        named = (other.c.kind != sa.literal_column("'verdict'")) & other.c.kind.in_(kinds)
+        return (other.c.subject == row.id) & named
+
+    def flag(event: Any, name: str) -> Any:
+        return sa.func.coalesce(sa.cast(part(event.c.body, name), sa.Boolean), sa.false())
+
+    last = sa.select(sa.func.max(other.c.seq)).where(of_kinds("label", "override", "retracted"))
+    successor = sa.select(part(other.c.body, "by")).where(of_kinds("superseded")).limit(1)
+    labels = sa.func.coalesce(part(said.c.body, "answers"), part(said.c.body, "labels"))
+    pairs = [
+        *((text_as_part(row[name]), part(made.c.body, name)) for name in _AS_MADE),
+        (text_as_part(row.outcome), part(sa.func.coalesce(said.c.body, made.c.body), "outcome")),
+        (row.ts, made.c.ts),
+        (row.accepted, flag(made, "accepted")),
+        (row.superseded_by, successor.correlate(standing).scalar_subquery()),
+    ]
+    mislabelled = said.c.kind.is_distinct_from("override") & (
+        (row.overridden != flag(said, "overridden"))
+        | object_as_part(row.labels).is_distinct_from(labels)
+    )
+    differs = (one.is_distinct_from(another) for one, another in pairs)
+    return (
+        sa.select(row.id)
+        .outerjoin(made, made.c.id == row.id)
+        .outerjoin(said, said.c.seq == last.correlate(standing).scalar_subquery())
+        .where(sa.or_(*differs, row.picked != row.outcome, mislabelled))
+        .limit(1)
+    )

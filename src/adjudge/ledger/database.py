@@ -1,39 +1,47 @@
-"""Opens the ledger's database, migrates it, and gives out transactions."""
+"""Transactions on the ledger's database. One writer at a time, whatever the kind."""
 
-import sqlite3
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from adjudge.errors import LedgerError
 from adjudge.ledger.schema import REVISION
+from adjudge.ledger.shelves import Shelf
 
 LOCK_WAIT_SECONDS = 5
-_LOCKED = " Another program is writing to it: in an SQL editor, commit or roll back."
+LOCKED = "Another program is writing to it: in an SQL editor, commit or roll back."
 _MIGRATING = threading.Lock()  # Alembic keeps its connection in a global
 
 
-class Database:
-    def __init__(self, path: Path):
-        self._path = path
+class Database(ABC):
+    version_table: ClassVar[str]
+    begin_snapshot: ClassVar[str]
+    beyond_erasure: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, engine: sa.Engine, name: str):
+        self.name = name  # for messages, so with no password
         self.after_commit: Callable[[], None] = lambda: None
-        self._engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
-            max_overflow=-1,
-            hide_parameters=True,  # they hold states
-        )
-        sa.event.listen(self._engine, "connect", _configure)
-        # Threads queue here, which is quicker than SQLite's sleeping between tries.
+        self._engine = engine
+        # Threads queue here, which is quicker than waiting in the database.
         self._writer = threading.Lock()
-        if self._revision() != REVISION:
-            with _MIGRATING, FileLock(path.with_suffix(".lock")):
-                self._migrate()
+        try:
+            with self.reading() as connection:
+                found = self._revision(connection)
+            if found > REVISION:
+                raise LedgerError(
+                    f"The ledger {name} has format {found}, from a newer Adjudge: upgrade."
+                )
+            if found != REVISION:
+                with _MIGRATING:
+                    self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -41,72 +49,80 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
-            hint = _LOCKED if "locked" in str(error.orig) else ""
-            raise LedgerError(f"Cannot use the ledger {self._path}: {error.orig}.{hint}") from error
+            cause = self._explain(error.orig)
+            raise LedgerError(f"Cannot use the ledger {self.name}: {cause}") from error
+        except sa.exc.TimeoutError:
+            raise LedgerError(f"Every connection to the ledger {self.name} is busy.") from None
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """Reads that all see the same moment. They hold up no writer."""
+        """Reads that all see the same moment, and can stream. They hold up no writer."""
         with self.reading() as connection:
-            connection.exec_driver_sql("BEGIN")
+            connection.exec_driver_sql(self.begin_snapshot)
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that holds the write lock from the start, and is on disk at the end."""
         if not self._writer.acquire(timeout=2 * LOCK_WAIT_SECONDS):
-            raise LedgerError(f"Cannot use the ledger {self._path}: it is locked.{_LOCKED}")
+            raise LedgerError(f"Cannot use the ledger {self.name}: it is locked. {LOCKED}")
         try:
             with self.reading() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._begin_writing(connection)
                 yield connection
                 connection.commit()
         finally:
             self._writer.release()
         self.after_commit()
 
-    def empty_log(self) -> bool:
-        """The write-ahead log keeps old pages. False if a reader still needs them."""
-        with self.reading() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-
-    def rewrite(self) -> None:
-        """Leaves no free page or gap in which deleted text could linger."""
-        with self._writer, self.reading() as connection:
-            connection.exec_driver_sql("VACUUM")
-
-    def copy_to(self, path: Path) -> None:
-        with self.reading() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
-        with closing(sqlite3.connect(path)) as copy:
-            copy.execute("PRAGMA journal_mode = WAL")
-
     def close(self) -> None:
         self._engine.dispose()
 
-    def _revision(self) -> str | None:
-        with self.reading() as connection:
-            if not sa.inspect(connection).has_table("alembic_version"):
-                return None
-            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    def _revision(self, connection: sa.Connection) -> str:
+        if not sa.inspect(connection).has_table(self.version_table):
+            return ""
+        query = f"SELECT version_num FROM {self.version_table}"
+        return connection.exec_driver_sql(query).scalar() or ""
 
-    def _migrate(self) -> None:
+    def _alembic(self, connection: sa.Connection, *, only_stamp: bool = False) -> None:
         from alembic import command  # slow to import, and needed once per release
         from alembic.config import Config
 
-        if (found := self._revision() or "") > REVISION:
-            raise LedgerError(
-                f"The ledger {self._path} has format {found}, from a newer Adjudge: upgrade."
-            )
-        with self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.writing() as connection:
-            config = Config(attributes={"connection": connection})
-            scripts = str(Path(__file__).with_name("migrations"))
-            config.set_main_option("script_location", scripts.replace("%", "%%"))
-            command.upgrade(config, "head")
+        config = Config(attributes={"connection": connection, "version_table": self.version_table})
+        scripts = str(Path(__file__).with_name("migrations"))
+        config.set_main_option("script_location", scripts.replace("%", "%%"))
+        (command.stamp if only_stamp else command.upgrade)(config, "head")
 
+    @abstractmethod
+    def _begin_writing(self, connection: sa.Connection) -> None: ...
 
-def _configure(connection: Any, _: Any) -> None:
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA secure_delete = ON")
+    @abstractmethod
+    def _explain(self, error: BaseException | None) -> str: ...
+
+    @abstractmethod
+    def _migrate(self) -> None: ...
+
+    @abstractmethod
+    def learning_lock(self) -> AbstractContextManager[object]:
+        """Held by one fit at a time, of all the processes that share the ledger."""
+
+    @abstractmethod
+    def shelf(self, decision: str) -> Shelf:
+        """Where a decision's learned models are kept."""
+
+    @abstractmethod
+    def without_triggers(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        """For copying in rows that already hold everything that triggers would add."""
+
+    @abstractmethod
+    def empty_log(self) -> bool:
+        """A log can keep deleted text. False if a reader still needs that text."""
+
+    @abstractmethod
+    def rewrite(self) -> None:
+        """Leaves no free page or gap in which deleted text could linger."""
+
+    def check(self) -> None:
+        """Raises unless it is sound and writable."""
+        with self.writing():
+            pass

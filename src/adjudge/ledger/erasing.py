@@ -10,12 +10,13 @@ from pydantic_core import from_json
 from adjudge.errors import InvalidInput, NotFound
 from adjudge.ledger.database import Database
 from adjudge.ledger.events import CASE_KINDS, Appender, first_id_at, now
+from adjudge.ledger.json_parts import part
 from adjudge.ledger.masking import REDACTED
 from adjudge.ledger.queries import IS_QUEUED, NOT_A_VERDICT
 from adjudge.ledger.schema import contents, events, examples, outbox, replies, standing
 
 PER_COMMIT = 500
-_OF = {name: sa.func.json_extract(events.c.body, f"$.{name}") for name in ("decision", "case_id")}
+_OF = {name: part(events.c.body, name) for name in ("decision", "case_id")}
 _CASES = sa.select(events.c.id, *(column.label(name) for name, column in _OF.items())).where(
     events.c.kind.in_(CASE_KINDS)
 )

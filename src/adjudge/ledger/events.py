@@ -3,7 +3,9 @@
 import hashlib
 import threading
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from secrets import token_hex
 from typing import Any
 
@@ -15,14 +17,21 @@ from adjudge.ledger.schema import contents, events
 CASE_KINDS = ("verdict", "imported", "held")
 
 _last_tick = 0
+_clock_error = 0  # in microseconds
 _ticking = threading.Lock()
+
+
+def follow_clock(microseconds: int) -> None:
+    """Servers that share a ledger go by its clock, or their ids would sort out of order."""
+    global _clock_error
+    _clock_error = microseconds - time.time_ns() // 1000
 
 
 def new_id() -> str:
     """Sorts by time, so that new rows land at the end of each index."""
     global _last_tick
     with _ticking:
-        tick = _last_tick = max(_last_tick + 1, time.time_ns() // 1000)
+        tick = _last_tick = max(_last_tick + 1, time.time_ns() // 1000 + _clock_error)
     return f"{tick:014x}{token_hex(5)}"
 
 
@@ -33,7 +42,8 @@ def first_id_at(moment: datetime) -> str:
 
 
 def now(later: timedelta = timedelta()) -> str:
-    return (datetime.now(UTC) + later).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    moment = datetime.now(UTC) + later + timedelta(microseconds=_clock_error)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def as_json(value: Any) -> str | None:
@@ -92,10 +102,9 @@ class Appender:
         return event_id
 
     def flush(self, connection: sa.Connection) -> None:
-        for insert, rows in ((_INSERT_EVENTS, self._events), (_INSERT_CONTENTS, self._contents)):
-            if rows:
-                connection.execute(insert, rows)
-                rows.clear()
+        for table, rows in ((events, self._events), (contents, self._contents)):
+            insert_many(connection, table, rows)
+            rows.clear()
 
 
 def append(
@@ -113,5 +122,21 @@ def append(
     return event_id
 
 
-_INSERT_EVENTS = events.insert()
-_INSERT_CONTENTS = contents.insert()
+def insert_many(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """The rows have the same keys. In PostgreSQL one statement takes them all, as arrays."""
+    if rows and connection.dialect.name == "postgresql":
+        arrays = {name: [row[name] for row in rows] for name in rows[0]}
+        connection.execute(_insert_arrays(table, tuple(arrays)), arrays)
+    elif rows:
+        connection.execute(_insert(table), rows)
+
+
+_ARRAY_OF = {str: "text", bool: "boolean", int: "bigint", float: "float8", bytes: "bytea"}
+_insert = cache(sa.insert)
+
+
+@cache
+def _insert_arrays(table: sa.Table, names: tuple[str, ...]) -> sa.TextClause:
+    types = (_ARRAY_OF[table.c[name].type.python_type] for name in names)
+    arrays = ", ".join(f"CAST(:{n} AS {kind}[])" for n, kind in zip(names, types, strict=True))
+    return sa.text(f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM unnest({arrays})")

@@ -38,10 +38,13 @@ def _conditions(wanted: VerdictFilter) -> list[Any]:
     return found
 
 
-def _holds(text: str) -> sa.ColumnElement[bool]:
+def _holds(connection: sa.Connection, text: str) -> sa.ColumnElement[bool]:
     as_stored = to_json(text).decode()[1:-1]
     state = sa.select(contents.c.state).where(contents.c.event_id == standing.c.id)
-    return state.correlate(standing).scalar_subquery().contains(as_stored, autoescape=True)
+    found = state.correlate(standing).scalar_subquery()
+    # SQLite's LIKE ignores case as it is, and is slower with lower().
+    contains = found.contains if connection.dialect.name == "sqlite" else found.icontains
+    return contains(as_stored, autoescape=True)
 
 
 def page(connection: sa.Connection, wanted: VerdictFilter) -> VerdictPage:
@@ -60,7 +63,9 @@ def page(connection: sa.Connection, wanted: VerdictFilter) -> VerdictPage:
         while True:
             rest = next(iter(ids(at, skip=SEARCHED_AT_ONCE, most=1)), None)
             found += ids(
-                at.model_copy(update={"since": None}) if rest else at, *_within(rest), _holds(text)
+                at.model_copy(update={"since": None}) if rest else at,
+                *_within(rest),
+                _holds(connection, text),
             )
             if not rest or len(found) >= wanted.limit or time.monotonic() > deadline:
                 break

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from adjudge.errors import NotFound
+from adjudge.ledger import json_parts
 from adjudge.ledger.schema import contents, counts, events, outcomes, standing
 from adjudge.records import SYSTEM_ONE, Event, Receipt, Verdict
 
@@ -107,7 +108,7 @@ def latest(
     connection: sa.Connection, decision: str, parts: Sequence[str], most: int, *, labelled: bool
 ) -> list[tuple[str, list[Any]]]:
     """Of the newest verdicts: the outcome now, and two or more parts of the judgement."""
-    picked = sa.func.json_extract(events.c.body, *(f"$.{part}" for part in parts))
+    picked = json_parts.parts(events.c.body, list(parts))
     query = sa.select(standing.c.outcome, picked).join(events, events.c.id == standing.c.id)
     query = query.where(standing.c.decision == decision)
     if labelled:

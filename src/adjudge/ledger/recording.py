@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from adjudge.ledger.events import Appender, new_id
+from adjudge.ledger.events import Appender, insert_many, new_id
 from adjudge.ledger.examples import LIVE, Taught, add_audits, add_taught, forget_open_audit
 from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
 from adjudge.ledger.schema import standing
@@ -20,7 +20,6 @@ _BY_CASE_ID = _OF_DECISION.where(standing.c.case_id.in_(_KEYS), standing.c.super
 _PENDING = _OF_DECISION.where(
     standing.c.input_key.in_(_KEYS), standing.c.case_id.is_(None), IS_QUEUED
 )
-_INSERT = standing.insert()
 
 
 class CaseKey(NamedTuple):
@@ -108,8 +107,7 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
             holders[draft.key.slot] = row | {"judgement": judgement}
         else:
             holders.pop(draft.key.slot, None)
-    if rows:
-        connection.execute(_INSERT, list(rows.values()))
+    insert_many(connection, standing, list(rows.values()))
     drawn = [(id, d.key.decision, d.series, d.judgement, d.watched) for id, d in audits.items()]
     add_audits(connection, drawn, appender.ts)
     add_taught(connection, lessons, appender.ts)

@@ -6,14 +6,15 @@ REVISION = "0004"
 
 metadata = sa.MetaData()
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # ids sort by their bytes
 
 
 def text(name: str, *, nullable: bool = False) -> sa.Column[str]:
-    return sa.Column(name, sa.Text, nullable=nullable)
+    return sa.Column(name, Text, nullable=nullable)
 
 
 def key(name: str) -> sa.Column[str]:
-    return sa.Column(name, sa.Text, primary_key=True)
+    return sa.Column(name, Text, primary_key=True)
 
 
 def flag(name: str) -> sa.Column[bool]:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,8 +28,8 @@ TIDY_AFTER_SECONDS = 0.25
 
 
 class Ledger:
-    def __init__(self, path: Path, retention: timedelta | None = None):
-        self.database = Database(path)
+    def __init__(self, database: Database, retention: timedelta | None = None):
+        self.database = database
         self.database.after_commit = self._tidy_soon
         self.keys = Keys(self.database)
         self._retention = retention

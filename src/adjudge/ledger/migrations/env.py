@@ -1,4 +1,5 @@
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
+given = context.config.attributes
+context.configure(given["connection"], version_table=given.get("version_table", "alembic_version"))
 context.run_migrations()
