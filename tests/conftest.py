@@ -69,6 +69,13 @@ def copy_example(folder):
     return folder
 
 
+def damage(file):
+    """Without changing its size."""
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 0x40
+    file.write_bytes(data)
+
+
 def need_program(name, install, path=None):
     if not shutil.which(name, path=path):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}: {install}")
