@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from adjudge.decisions.bundled import GATE
+from adjudge.decisions import bundled
 from adjudge.decisions.cases import prepare
 from adjudge.embedded import gating
 from adjudge.embedded.copying import COPIES
@@ -53,9 +53,10 @@ def erase(
         for name in names:
             # Earlier models and candidates hold features too.
             database.shelf(name).keep_only({space.standing(name).progress.model})
-        # They quote what users said, and each is rebuilt from its host's own record.
-        for file in (space.project.private / "gate").glob("session-*") if GATE in names else ():
-            file.unlink()
+        # They quote what users said, and hooks work on without them.
+        for pattern in ("session-*", "trail-*") if names & bundled.FILES.keys() else ():
+            for file in (space.project.private / "gate").glob(pattern):
+                file.unlink()
     left = []
     try:
         database.rewrite()

@@ -16,9 +16,10 @@ questions:
 rules:
   # Models overlook a changed figure. One that the source lacks may be a sum, so a person checks.
   - when: >-
-      lists.range(size(state.claim)).map(i, state.claim.charAt(i))
+      state.claim.split(' ').exists(word, word.matches('[0-9]') &&
+      lists.range(size(word)).map(i, word.charAt(i))
       .map(c, c.matches('[0-9]') ? c : ' ').join('').split(' ')
-      .exists(digits, digits != '' && !state.source.matches('(^|[^0-9])' + digits + '([^0-9]|$)'))
+      .exists(digits, digits != '' && !state.source.matches('(^|[^0-9])' + digits + '([^0-9]|$)')))
     then: needs_review
   # Publishing a false claim costs more than dropping a true one, so support has a higher bar.
   - when: answers.support.choice == 'supported' && answers.support.probabilities['supported'] < 0.9
