@@ -8,6 +8,7 @@ import typer
 
 from adjudge import __version__
 from adjudge.cli import (
+    browse,
     deciding,
     doctor,
     fit,
@@ -37,7 +38,7 @@ for command in (
     *(learning.label, learning.sample, learning.learn, learning.adopt),
     *(measuring.evaluate, measuring.compare, measuring.probe, measuring.replay),
     *(releasing.shadow, releasing.promote, releasing.rollback),
-    *(steering.compact, steering.restore, mcp.mcp),
+    *(steering.compact, steering.restore, browse.browse, mcp.mcp),
     *(review_code.review_code, review_code.review_label),
 ):
     app.command("eval" if command is measuring.evaluate else None)(command)

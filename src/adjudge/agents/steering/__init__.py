@@ -69,6 +69,10 @@ class Steering:
     def _project(self) -> Project:
         return Project(self._dir)
 
+    @property
+    def folder(self) -> os.PathLike[str]:
+        return self._project.folder
+
     def preflight(
         self, task: str, candidates: Sequence[Candidate | Fields], caps: Caps | Fields | None = None
     ) -> Picks:

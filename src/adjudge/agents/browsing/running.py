@@ -1,0 +1,173 @@
+"""The loop: look, decide, act. Budgets, thresholds and recovery are all here, in code."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from adjudge.agents.advice import chance, consult, ends, is_ruled
+from adjudge.agents.browsing.chromium import BrowserError, Tab
+from adjudge.agents.browsing.facts import Situation
+from adjudge.agents.browsing.fence import Fence
+from adjudge.agents.browsing.hazards import Guard
+from adjudge.agents.browsing.moves import Memory, Move
+from adjudge.agents.browsing.page import Control, View
+from adjudge.agents.browsing.records import Request, Result, Status, Step
+from adjudge.agents.browsing.secrets import Secrets
+from adjudge.agents.browsing.task import Task, Text
+from adjudge.errors import ModelError, Unavailable
+from adjudge.records import Verdict
+from adjudge.service import Adjudge
+
+STEP, SELECT = "browse-step", "browse-select"
+SCORES_KEPT, TEXT_KEPT = 6, 4000
+
+Ending = tuple[Status, str]
+Writer = Callable[[dict[str, str]], str]
+
+
+@dataclass
+class Run:
+    request: Request
+    task: Task
+    judge: Adjudge
+    tab: Tab
+    fence: Fence
+    guard: Guard
+    secrets: Secrets
+    writer: Writer | None
+    takes_pictures: bool
+    on_step: Callable[[Step], None] | None
+    view: View = field(default_factory=View)
+    memory: Memory = field(default_factory=Memory)
+    steps: list[Step] = field(default_factory=list)
+
+    def finish(self) -> Result:
+        started = time.monotonic()
+        self._deadline = started + self.request.seconds
+        self.tab.confirms = lambda message: self._untimed(self.guard.confirms, message)
+        try:
+            self.tab.open(self.request.url, self.request.seconds)
+            self.view = self.tab.look(self._deadline)
+            while not (ending := self._step()):
+                pass
+        except (BrowserError, Unavailable) as error:
+            ending = "failed", self._told(error)
+            if self.fence.blocked and not self.steps:
+                ending = "failed", f"The address leads to {self.fence.blocked[0]}, another site."
+        return self._result(*ending, time.monotonic() - started)
+
+    def _step(self) -> Ending | None:
+        view = self.view
+        if not view.controls and (view.busy or not view.text):
+            return "stuck", "The page showed nothing to use."
+        started = time.perf_counter()
+        situation = Situation(self.task, view, self.memory, self.fence, bool(self.writer))
+        (verdict,) = consult(self.judge, STEP, [situation.state()])
+        if is_ruled(verdict) and verdict.outcome not in situation.moves:
+            return "stuck", f"The owner's rules gave {verdict.outcome}. {verdict.reason}"
+        scores = _ranked(verdict, "action")
+        step = Step(
+            url=view.url,
+            action="Stop",
+            goal=chance(verdict, "goal_reached"),
+            stuck=chance(verdict, "stuck"),
+            scores={str(situation.moves[n]): scores[n] for n in [*scores][:SCORES_KEPT]},
+            controls=len(view.controls),
+            decision_ms=round((time.perf_counter() - started) * 1000, 1),
+            verdict_id=verdict.id,
+            screenshot=self.tab.screenshot(view) if self.takes_pictures else None,
+        )
+        self.steps.append(step)
+        moves = [situation.moves[name] for name in scores if name != "done"]
+        ending = self._stop(step, scores, moves) or self._act(moves[0], situation, step)
+        if self.on_step:
+            self.on_step(step)
+        return ending
+
+    def _stop(self, step: Step, scores: dict[str, float], moves: list[Move]) -> Ending | None:
+        request = self.request
+        if step.goal >= request.goal_threshold:
+            return "claimed", f"The model holds that the goal is reached (p = {step.goal:.2f})."
+        if next(iter(scores)) == "done" and (
+            step.goal >= 0.5 or scores["done"] >= request.goal_threshold
+        ):
+            return "unsure", f"The model would stop, but doubts the goal (p = {step.goal:.2f})."
+        if step.stuck >= request.stuck_threshold or not moves:
+            return "stuck", "Nothing on the page seems to lead on."
+        if len(self.steps) > request.max_steps:
+            return "out_of_budget", f"All {request.max_steps} steps are spent."
+        if time.monotonic() > self._deadline:
+            return "out_of_budget", f"All {request.seconds:g} seconds are spent."
+        return None
+
+    def _act(self, move: Move, situation: Situation, step: Step) -> Ending | None:
+        if move.control:
+            self._complete(move, move.control, situation)
+        before, blocked, effect = self.view, len(self.fence.blocked), ""
+        step.action = str(move)
+        if self._untimed(self.guard.allows, move):
+            try:
+                self.tab.do(move, before)
+            except BrowserError as error:
+                effect = f"failed: {self._told(error)}"
+            self.view = self.tab.look(self._deadline)
+        if self.guard.refusal:
+            step.effect = "not approved"
+            return "not_approved", self.guard.refusal
+        if self.view.fingerprint != before.fingerprint:
+            effect = "new page" if self.view.addresses != before.addresses else "page changed"
+        elif self.fence.blocked[blocked:]:
+            effect = "blocked, as it leads to another site"
+        step.effect = effect or "no effect"
+        self.memory.note(move, before, self.view, step.effect)
+        return None
+
+    def _complete(self, move: Move, control: Control, situation: Situation) -> None:
+        if move.verb == "select":
+            (verdict,) = consult(self.judge, SELECT, [situation.select_state(control)])
+            move.choice = int(next(iter(_ranked(verdict, "option"))).removeprefix("option_"))
+        elif self.writer and move.text and move.text.source == "writer":
+            about = {"task": self.task.text, "page": self.view.heading, "field": control.label}
+            move.text = Text(self.writer(about), "writer")
+
+    def _untimed(self, ask: Callable[..., bool], about: Move | str) -> bool:
+        """The time that a person takes to answer is not the agent's."""
+        started = time.monotonic()
+        answer = ask(about, self.view)
+        self._deadline += time.monotonic() - started
+        return answer
+
+    def _told(self, error: Exception) -> str:
+        return self.secrets.hide(str(error)).partition("\n")[0]
+
+    def _result(self, status: Status, reason: str, seconds: float) -> Result:
+        held = [(self.secrets.hide(each), self.tab.holds(each)) for each in self.request.expect]
+        claimed = status == "claimed"
+        if held and status in ("claimed", "unsure"):
+            missing = ", ".join(check for check, holds in held if not holds)
+            status = "denied" if missing else "confirmed"
+            reason += f" The final page lacks {missing}." if missing else " Every check holds."
+        elif claimed:
+            reason += " Nothing has checked that."
+        return Result(
+            task=self.task.text,
+            done=status in ("confirmed", "claimed"),
+            status=status,
+            reason=reason,
+            claimed=claimed,
+            checks=dict(held),
+            url=self.view.url,
+            title=self.view.title,
+            text=ends(self.view.text, TEXT_KEPT),
+            blocked=[*dict.fromkeys(map(self.secrets.hide, self.fence.blocked))],
+            steps=self.steps,
+            seconds=round(seconds, 2),
+        )
+
+
+def _ranked(verdict: Verdict, question: str) -> dict[str, float]:
+    """Likeliest first, unless one of the owner's rules has picked."""
+    if question not in verdict.answers:
+        raise ModelError(f"{verdict.decision} gave no answer. {verdict.reason}")
+    scores = verdict.answers[question].distribution.items()
+    return dict(sorted(scores, key=lambda each: (each[0] != verdict.outcome, -each[1])))
