@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 from common import ADJUDGE, print_header, print_machine, print_row
@@ -50,7 +51,8 @@ def measure(reviewer, cases, misses=False):
         found["planted flagged"] += planted in flagged
         found["named"] += planted in flagged and flagged[planted].risk == case["risk"]
         sizes = {each.path: len(each.lines("+-")) for each in parse(case["diff"])}
-        orders = {"review-code": {each.path: each.probability for each in review.files}}
+        levels = enumerate(groupby(review.files, lambda each: each.probability))
+        orders = {"review-code": {f.path: -place for place, (_, same) in levels for f in same}}
         orders |= {"by size": sizes, "random order": dict.fromkeys(sizes, 0)}
         for name, scores in orders.items():
             for top in (1, 3):

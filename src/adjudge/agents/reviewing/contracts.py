@@ -95,7 +95,7 @@ def _words(text: str) -> set[str]:
 
 
 def _publicity(file: FileDiff, line: Line, name: str) -> float:
-    if name.startswith("_") and name != "__init__":
+    if name == "main" or (name.startswith("_") and name != "__init__"):
         return 0
     if file.path.endswith(".go"):
         return 0.75 * (name[0].isupper() and "internal/" not in file.path)

@@ -95,6 +95,7 @@ class Cues:
             if new and len(new) > len(_hazards(cue, before)):
                 yield from (Fact(cue.field, cue.strength, cue.says, line) for line in new)
         added, dead = "\n".join(line.code for line in file.fresh("+")), _dead(file)
+        hoisted = {line.code for line in file.lines("+")}  # one copy now stands for several
         for cue in _load("safeguards.toml"):
             old = [*before.find(cue)] if cue.applies(file, kind) else []
             if not old or (cue.unless and cue.unless.search(added)):
@@ -103,6 +104,8 @@ class Cues:
             kept, still = len(texts), set(texts)
             for line, text, _ in old:
                 if kept >= len(old) if cue.counted else text in still:
+                    continue
+                if not cue.counted and line.code in hoisted:
                     continue
                 gains = self._gained.get((id(cue), text), [])[:COMPARED] if kind != "test" else []
                 if any(other is not file and _takes_over(n, line) for other, n in gains):

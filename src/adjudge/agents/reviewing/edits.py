@@ -70,7 +70,7 @@ def _logic(gone: list[str], come: list[str], line: Line) -> tuple[str, float, st
                 return "changed_logic", 0.75 if is_swap else 0.55, says
     if not (gone and come) and (lost | got) - {"(", ")"} in ({"!"}, {"not"}):
         return "changed_logic", 0.75, "Negates a condition"
-    if ("1" in lost) != ("1" in got) and (lost ^ got) & {"+", "-"} and len(gone + come) <= 5:
+    if ("1" in lost) != ("1" in got) and (lost ^ got) - {"1", "(", ")"} in ({"+"}, {"-"}):
         return "changed_logic", 0.7, "Shifts a value by one"
     if "await" in lost - got and not re.search(r"await|^return|Promise|\.then|=>", line.bare):
         return "pitfall", 0.75, "No longer awaits a call"

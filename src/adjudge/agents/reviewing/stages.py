@@ -7,10 +7,10 @@ from adjudge.agents.advice import State, chance, consult
 from adjudge.agents.reviewing import credentials, lexing, passages
 from adjudge.agents.reviewing.diffs import FileDiff
 from adjudge.agents.reviewing.facts import Fact
-from adjudge.agents.reviewing.kinds import is_generated
+from adjudge.agents.reviewing.kinds import is_generated, kind_of
 from adjudge.agents.reviewing.owners import Owners
 from adjudge.agents.reviewing.passages import MOST_FACTS, Passage
-from adjudge.agents.reviewing.reading import Reading
+from adjudge.agents.reviewing.reading import Reading, changes_code
 from adjudge.agents.reviewing.results import (
     RISKS,
     SEVERITIES,
@@ -26,6 +26,7 @@ from adjudge.service import Adjudge
 
 FILE_DECISION, EVIDENCE_DECISION = "code-review-file", "code-review-evidence"
 MOST_PARTS = 12  # of one file, for the model. Code reads them all
+NOISE = 0.02  # below this, a model that learned from few labels orders files by chance
 
 Rated = tuple[FileReview, list[Passage]]
 
@@ -48,8 +49,19 @@ def review(judge: Adjudge, files: Sequence[FileDiff], owners: Owners, least: flo
         else:
             rated.append(_rate(each, verdicts, owners, least))
     _add_evidence(judge, [each for each in rated if each[0].flagged], omissions)
-    ranked = sorted((each for each, _ in rated), key=lambda each: (-each.probability, each.path))
+    leads = {each.file.path: _leads(each) for each in read}
+    ranked = sorted((each for each, _ in rated), key=lambda each: each.path)
+    ranked.sort(
+        key=lambda f: (max(f.probability, NOISE), leads[f.path], f.probability), reverse=True
+    )
     return CodeReview(files=ranked, not_reviewed=omissions)
+
+
+def _leads(read: _Read) -> tuple[float, bool, bool]:
+    """What code can say of files that the model cannot tell apart."""
+    is_source = kind_of(read.file) == "source"
+    strongest = read.facts[0].strength if read.facts else 0
+    return strongest, is_source and changes_code(read.file, "-"), is_source
 
 
 def _read(files: Sequence[FileDiff], omissions: list[Omission]) -> list[_Read]:
