@@ -7,8 +7,9 @@ import random
 import re
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -45,14 +46,34 @@ def as_outcome(label):
     return ("no", "yes")[label] if isinstance(label, bool) else str(label)
 
 
+def run_in_scratch(main, parser):
+    """Exits with `main(options, folder)`. The ledger is ADJUDGE_LEDGER's, unless --postgres."""
+    parser.add_argument("--postgres", action="store_true", help="Start one for the ledger.")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        if options.postgres:
+            sys.path.append(str(Path(__file__).parent.parent / "tests"))
+            from postgres import Cluster
+
+            os.environ["ADJUDGE_LEDGER"] = stack.enter_context(closing(Cluster())).new_database()
+        sys.exit(main(options, stack.enter_context(tempfile.TemporaryDirectory())))
+
+
 @contextmanager
-def serving(folder):
+def server_process(folder, **options):
+    """Its URL, and the process."""
     command = [*ADJUDGE, "serve", "--dir", str(folder), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
-            yield process.stdout.readline().split()[-1]
+            yield process.stdout.readline().split()[-1], process
         finally:
             process.terminate()
+
+
+@contextmanager
+def serving(folder):
+    with server_process(folder) as (url, _):
+        yield url
 
 
 def print_machine(*packages):

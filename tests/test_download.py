@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from conftest import adjudge
+from conftest import adjudge, damage
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -41,7 +42,8 @@ def hub(tiny_model):
         server.shutdown()
 
 
-def test_a_broken_download_says_what_to_do_and_the_next_try_works(hub, tmp_path):
+@pytest.fixture
+def ask(hub, tmp_path):
     (tmp_path / "adjudge.yaml").write_text("models: {local: {model: a/b, embedder: a/b}}")
     env = {
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
@@ -49,9 +51,24 @@ def test_a_broken_download_says_what_to_do_and_the_next_try_works(hub, tmp_path)
         "HF_HUB_DISABLE_XET": "1",
     }
 
-    def ask():
-        return adjudge("ask", "a", "--options", "x,y", "--dir", tmp_path, env=env)
+    return lambda: adjudge("ask", "a", "--options", "x,y", "--dir", tmp_path, env=env)
 
+
+def test_damaged_files_are_downloaded_again(hub, ask, tmp_path):
+    hub.drops_weights = False
+    answer = ask().stdout
+    for name in ("model.safetensors", "tokenizer.json"):
+        damage(*tmp_path.glob(f"hub/**/{name}"))
+    shutil.rmtree(tmp_path / "cache")  # or the weights would not be read
+    files, hub.folder = hub.folder, tmp_path / "gone"
+    failed = ask()
+    assert (failed.returncode, "whose copy here is damaged" in failed.stderr) == (1, True)
+    hub.folder = files
+    mended = ask()
+    assert (mended.stdout, mended.stderr.count("is damaged")) == (answer, 2)
+
+
+def test_a_broken_download_says_what_to_do_and_the_next_try_works(hub, ask, tmp_path):
     failed = ask()
     assert (failed.returncode, "run the command again" in failed.stderr) == (1, True)
     assert "Traceback" not in failed.stderr
