@@ -28,6 +28,7 @@ LONG_CONTEXT_TOKENS = 262_144
 # Each hypothesis reads the whole state, so the work is about their product.
 MAX_TOKENS_READ = 1_000_000
 MAX_CHARACTERS_PER_TOKEN = 16
+PIECE, TOKENS_PER_CUT = 32_768, 16  # characters; and the most that cutting a word may add
 IN_DOUBT = 0.6
 
 _Tokenize = Callable[[str], list[int]]
@@ -148,6 +149,8 @@ class LocalModel:
         sources = {name: each.model_dump_json() for name, each in query.questions.items()}
         if len(whole) + sum(map(len, sources.values())) > limit * MAX_CHARACTERS_PER_TOKEN:
             raise TooManyTokens(f"The state and questions are over the limit of {limit:,} tokens.")
+        if self._is_surely_over(whole, each_limit):
+            raise TooManyTokens(f"The state is over the limit of {each_limit:,} tokens.")
         sent = state_size = len(tokenize(whole))
         tasks = {}
         to_read = 0
@@ -173,6 +176,15 @@ class LocalModel:
                 f"limit is {MAX_TOKENS_READ:,}. Send a shorter state or fewer questions."
             )
         return tasks, sent
+
+    def _is_surely_over(self, text: str, limit: int) -> bool:
+        """Counts piece by piece, so that a huge text is refused without reading all of it."""
+        count = 0
+        for start in range(0, len(text) if len(text) > limit else 0, PIECE):
+            count += len(self.entailment.tokenize(text[start : start + PIECE])) - TOKENS_PER_CUT
+            if count > limit:
+                return True
+        return False
 
     def _read(self, tasks: list[_Task], tokenize: _Tokenize) -> None:
         self._measure_nearness([task for task in tasks if task.plan.topics])
