@@ -64,7 +64,7 @@ class Situation:
             "unfinished": self._is_unfinished(),
             "just_sent": memory.just_sent,
             "trouble": memory.has_changed and any(map(_TROUBLE.search, view.notices)),
-            "not_started": not memory.told,
+            "not_started": memory.last is None,
             "idle_steps": memory.idle,
             "steps_without_effect": memory.duds,
             "nothing_untried": not fresh,

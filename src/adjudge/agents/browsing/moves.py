@@ -39,6 +39,12 @@ class Move:
         kind = self.control.kind if self.control else ""
         return self.verb in ("type", "select") or kind in ("checkbox", "radio")
 
+    @property
+    def bears(self) -> bool:
+        """On what is left of the task, and is not only a look around."""
+        is_named = any(map(self.facts.get, ("new_words", "asked", "submits")))
+        return (is_named or self.verb == "select") and not self.facts.get("rash")
+
     def __str__(self) -> str:
         if not (control := self.control):
             return _PLAIN[self.verb]

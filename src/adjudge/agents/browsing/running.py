@@ -19,6 +19,7 @@ from adjudge.records import Verdict
 from adjudge.service import Adjudge
 
 STEP, SELECT = "browse-step", "browse-select"
+LIKELY = 0.6  # of the goal: wandering on from such a page loses more than it finds
 SCORES_KEPT, TEXT_KEPT = 6, 4000
 
 Ending = tuple[Status, str]
@@ -44,17 +45,19 @@ class Run:
     def finish(self) -> Result:
         started = time.monotonic()
         self._deadline = started + self.request.seconds
+        ending: Ending | None = None
         self.tab.confirms = lambda message: self._untimed(self.guard.confirms, message)
         try:
             self.tab.open(self.request.url, self.request.seconds)
             self.view = self.tab.look(self._deadline)
-            while not (ending := self._step()):
-                pass
+            while not ending:
+                ending = self._step()
         except (BrowserError, Unavailable) as error:
             ending = "failed", self._told(error)
             if self.fence.blocked and not self.steps:
                 ending = "failed", f"The address leads to {self.fence.blocked[0]}, another site."
-        return self._result(*ending, time.monotonic() - started)
+        status, reason = ending
+        return self._result(status, reason, time.monotonic() - started)
 
     def _step(self) -> Ending | None:
         view = self.view
@@ -88,8 +91,9 @@ class Run:
         request = self.request
         if step.goal >= request.goal_threshold:
             return "claimed", f"The model holds that the goal is reached (p = {step.goal:.2f})."
-        if next(iter(scores)) == "done" and (
-            step.goal >= 0.5 or scores["done"] >= request.goal_threshold
+        would_stop = next(iter(scores)) == "done" or not any(each.bears for each in moves[:1])
+        if (would_stop and step.goal >= LIKELY) or (
+            moves and scores["done"] >= request.goal_threshold
         ):
             return "unsure", f"The model would stop, but doubts the goal (p = {step.goal:.2f})."
         if step.stuck >= request.stuck_threshold or not moves:

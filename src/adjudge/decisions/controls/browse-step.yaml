@@ -46,7 +46,7 @@ questions:
       near(not_yet_met, leads): -3
       best_lead: -6
       just_sent: 2.5
-      not_started: -3
+      not_started: -6
       unfinished: -12
       trouble: -8
   stuck:
