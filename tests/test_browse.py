@@ -110,7 +110,7 @@ def test_it_stays_on_the_site_unless_told_otherwise(site, browser):
     other = site({"/": HOURS})
     page = f"""<a href=/away>Opening hours</a><iframe src={other.url}></iframe>
       <button onclick="window.open('{other.url}')">Opening hours</button>
-      <form method=post action={other.url}><button>Opening hours</button></form>"""
+      <form method=post action={other.url}><button>Hours</button></form>"""
     home = site({"/": page, "/away": other.url})
     result = browser.browse("Show the opening hours", home.url, max_steps=3)
     assert other.seen == [] and result.blocked == [other.url] and not result.done

@@ -45,19 +45,22 @@ class Run:
     def finish(self) -> Result:
         started = time.monotonic()
         self._deadline = started + self.request.seconds
-        ending: Ending | None = None
         self.tab.confirms = lambda message: self._untimed(self.guard.confirms, message)
+        status, reason = self._loop()
+        return self._result(status, reason, time.monotonic() - started)
+
+    def _loop(self) -> Ending:
         try:
             self.tab.open(self.request.url, self.request.seconds)
             self.view = self.tab.look(self._deadline)
-            while not ending:
-                ending = self._step()
+            while True:
+                if ending := self._step():
+                    return ending
         except (BrowserError, Unavailable) as error:
-            ending = "failed", self._told(error)
             if self.fence.blocked and not self.steps:
-                ending = "failed", f"The address leads to {self.fence.blocked[0]}, another site."
-        status, reason = ending
-        return self._result(status, reason, time.monotonic() - started)
+                site = self.secrets.hide(self.fence.blocked[0])
+                return "failed", f"The address leads to {site}, another site."
+            return "failed", self._told(error)
 
     def _step(self) -> Ending | None:
         view = self.view
