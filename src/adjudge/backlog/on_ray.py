@@ -17,7 +17,6 @@ from adjudge.errors import AdjudgeError, ConfigError, Unavailable
 from adjudge.models.settings import LEARNED, LOCAL, LocalSettings, ModelSettings, UpstreamSettings
 
 BATCHES_PER_WORKER = 2  # one being judged, and one waiting
-RETRIES = 3  # of a batch whose worker died. More, and the batch is probably what kills them
 
 
 class OnRay:
@@ -55,12 +54,13 @@ class OnRay:
     ) -> Iterator[tuple[Batch, Judged]]:
         import ray
 
-        from adjudge.backlog.worker import Feed, Work
+        from adjudge.backlog.worker import FEED, Feed, Work
 
         cpus = int(ray.cluster_resources().get("CPU", 0))
-        workers = max(1, min(count, self._workers or cpus))
+        # Any more would wait for ever to start. A cluster with no CPUs yet may be about to grow.
+        workers = max(1, min(count, cpus, self._workers or cpus))
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        feed: Any = ray.remote(Feed).options(num_cpus=0, label_selector=here).remote()
+        feed: Any = ray.remote(Feed).options(name=FEED, num_cpus=0, label_selector=here).remote()
 
         @lru_cache(maxsize=1)
         def shared_heads(name: str, artefact: str | None) -> Any:
@@ -88,7 +88,7 @@ class OnRay:
                 sent.append(batch)
 
         send(workers * BATCHES_PER_WORKER)
-        with closing(self._results(feed, count, workers)) as results:
+        with closing(self._results(count, workers)) as results:
             for number, done in enumerate(results):
                 if isinstance(done, AdjudgeError):
                     raise done
@@ -96,9 +96,9 @@ class OnRay:
                 send(1)
                 for scope, amounts in done.spent.items():
                     space.ledger.tallies.add(scope, **amounts)
-                yield _brought_up_to_date(space, sent.popleft(), done.judged)
+                yield brought_up_to_date(space, sent.popleft(), done.judged)
 
-    def _results(self, feed: Any, count: int, workers: int) -> Generator[Any, None, None]:
+    def _results(self, count: int, workers: int) -> Generator[Any, None, None]:
         """The dataset holds only the batches' numbers, so the file is read as it is needed."""
         import ray.data
 
@@ -113,16 +113,15 @@ class OnRay:
         pool = ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1)
         judged = ray.data.from_items(numbers, override_num_blocks=count).map(
             Worker,
-            fn_constructor_args=(feed, self._models),
+            fn_constructor_args=(self._models,),
             compute=pool,
             num_cpus=1,
-            max_task_retries=RETRIES,
         )
         for block in judged.iter_batches(batch_size=None, prefetch_batches=0):
             yield from map(pickle.loads, block["done"])
 
 
-def _brought_up_to_date(space: Workspace, batch: Batch, judged: Judged) -> tuple[Batch, Judged]:
+def brought_up_to_date(space: Workspace, batch: Batch, judged: Judged) -> tuple[Batch, Judged]:
     """While a batch was away, a certificate may have gone, or an earlier row replaced a verdict."""
     plan, name = batch.plan, batch.plan.pipeline.name
     pipeline, standing = space.pipeline(name)

@@ -21,6 +21,8 @@ from adjudge.models.registry import Registry
 from adjudge.models.settings import LEARNED, ModelSettings
 from adjudge.records import Judgement
 
+FEED = "feed"  # each run has a namespace of its own
+
 
 class Work(NamedTuple):
     """A batch, and the pipeline as it stood when the batch was sent."""
@@ -71,8 +73,8 @@ class _Purse(Unmetered):
 class Worker:
     """Lives as long as the run, so each model is loaded once."""
 
-    def __init__(self, feed: Any, models: Mapping[str, ModelSettings]):
-        self._feed, self._purse = feed, _Purse()
+    def __init__(self, models: Mapping[str, ModelSettings]):
+        self._feed, self._purse = ray.get_actor(FEED), _Purse()
         self._models = Registry(models, self._purse)
         self._artefact: str | None = None
         self._learned: Model | None = None

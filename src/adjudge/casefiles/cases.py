@@ -13,8 +13,9 @@ from adjudge.records import Case, LabelledCase
 
 _FIELD = r"state\.(\w+)"
 _AS_NUMBER = re.compile(
-    rf"\b{_FIELD}\)?\s*(?:[<>*/%]|[=!]=\s*-?\d|[-+]\s*\d)|(?:[<>]=?|[*/]|\d\s*[=!]=)\s*{_FIELD}\b(?![.\[])"
+    rf"\b{_FIELD}\)?\s*(?:[<>*/%]|[-+]\s*\d)|(?:[<>]=?|[*/]|\d\s*[=!]=)\s*{_FIELD}\b(?![.\[])"
 )
+_EQUALS_NUMBER = re.compile(rf"\b{_FIELD}\s*(?:[=!]=|in\s*\[)\s*-?\d")
 _AS_FLAG = re.compile(
     rf"\b{_FIELD}\s*[=!]=\s*(?:true|false)\b|(?:^|&&|\|\||!|(?<!\w)\()\s*{_FIELD}\s*(?=$|&&|\|\||\?|\))"
 )
@@ -24,12 +25,14 @@ def columns_of(decision: Decision, renames: Sequence[str]) -> Columns:
     def read_as(pattern: re.Pattern[str]) -> set[str]:
         return {"".join(found) for rule in decision.rules for found in pattern.findall(rule.when)}
 
+    as_text = {name for rule in decision.rules for name in rule.text_fields}
     return Columns(
         list(decision.questions),
         decision.fields,
         parse_renames(renames),
-        as_text={name for rule in decision.rules for name in rule.text_fields},
-        as_numbers=read_as(_AS_NUMBER),
+        as_text=as_text,
+        as_numbers=read_as(_AS_NUMBER) | read_as(_EQUALS_NUMBER),
+        only_numbers=read_as(_EQUALS_NUMBER) - as_text,
         as_flags=read_as(_AS_FLAG),
     )
 

@@ -43,6 +43,7 @@ class Columns:
     renamed: Mapping[str, str] = field(default_factory=dict)
     as_text: Collection[str] = ()  # never read as numbers
     as_numbers: Collection[str] = ()
+    only_numbers: Collection[str] = ()  # tested with ==, where text would be unequal and not fail
     as_flags: Collection[str] = ()
     keeps_names: bool = False  # even a sole state column stays a named field
     _names: dict[str, str] = field(default_factory=dict, init=False)
@@ -175,6 +176,9 @@ def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
         else:
             record = {name: read(values.tidy(cells[index])) for index, name, read in readers}
             row = _flat_row(line, record, columns)
+            for name in columns.only_numbers:
+                if isinstance(text := record.get(name), str) and text:
+                    row.error = f"{name!r} must be a plain number, like 1200.5, not {text[:80]!r}."
         row.cells, row.form = dict(zip(titles, cells, strict=False)), table.form
         if not all(map(is_blank, cells[last_named + 1 :])):
             row.error = "The row has more cells than the header: quote text that holds a separator."
@@ -191,9 +195,7 @@ def _reader(name: str, columns: Columns, form: tables.Form) -> Callable[[Any], A
     if name in ("id", "case_id", "slice", *columns.questions, *columns.as_text):
         return values.as_text
     read = values.as_flag if name in columns.as_flags else values.as_value
-    return partial(
-        values.as_number if name in columns.as_numbers else read, decimal_comma=form.semicolons
-    )
+    return partial(values.as_number if name in columns.as_numbers else read, marks=form.marks)
 
 
 def _nested_row(line: int, cells: dict[str, Any], columns: Columns) -> Row:

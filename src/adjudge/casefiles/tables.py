@@ -8,12 +8,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from adjudge.casefiles import parquet, sheets
+from adjudge.casefiles import parquet, sheets, values
 from adjudge.content import MAX_BYTES, is_blank
 from adjudge.errors import InvalidInput
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _HEAD_ROWS = 20
+_MARK_ROWS = 100
 _RULED = re.compile(r"\s*[-=_]*\s*")
 
 Cells = list[Any]
@@ -25,7 +26,8 @@ Knows = Callable[[str], bool]  # whether a decision has a use for a column of th
 class Form:
     """What an output of the same format keeps."""
 
-    semicolons: bool = False  # and so decimal commas
+    semicolons: bool = False
+    marks: values.Marks = "either"  # a typed file's text cells may have come from anywhere
     types: Mapping[str, Any] = field(default_factory=dict)  # Parquet's, by column
 
 
@@ -51,7 +53,11 @@ def read_table(path: Path, is_known: Knows) -> Table:
         key=lambda each: _quality(_head(_from_text(path, each, strict=False)), is_known),
     )
     table = _with_header(path, _from_text(path, delimiter), is_known)
-    table.form = Form(semicolons=delimiter == ";")
+    first = list(islice(table.rows, _MARK_ROWS))
+    table.rows = chain(first, table.rows)
+    has_commas = any(values.has_decimal_comma(cell) for _, cells in first for cell in cells)
+    marks: values.Marks = "either" if has_commas else "point"
+    table.form = Form(True, "comma") if delimiter == ";" else Form(marks=marks)
     return table
 
 

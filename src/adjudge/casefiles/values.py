@@ -5,12 +5,12 @@ import math
 import re
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 from unicodedata import normalize
 
 # No leading zeros and at most 15 digits: anything else is an identifier, and stays text.
 _PLAIN = re.compile(
-    r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|-?[1-9](\.[0-9]+)?[eE](\+(0?[0-9]|1[0-4])|-[0-9]{1,2})"
+    r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|-?[0-9](\.[0-9]+)?[eE](\+(0?[0-9]|1[0-4])|-[0-9]{1,2})"
 )
 _TWO_WAYS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(
@@ -20,6 +20,13 @@ _GROUPED = re.compile(
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
+_DECIMAL_COMMA = re.compile(r"-?[0-9][0-9. \xa0]*,([0-9]{1,2}|[0-9]{4,})")
+
+Marks = Literal["point", "comma", "either"]  # what comes before a fraction in this file
+
+
+def has_decimal_comma(cell: str) -> bool:
+    return bool(_DECIMAL_COMMA.fullmatch(cell.strip()))
 
 
 def tidy(value: Any) -> Any:
@@ -48,36 +55,36 @@ def whole(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def as_value(cell: Any, decimal_comma: bool) -> Any:
+def as_value(cell: Any, marks: Marks) -> Any:
     if not isinstance(cell, str):
         return cell
     text = cell.strip()
     if len(text) < 6 and text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if (number := _number(text, decimal_comma, is_expected=False)) is not None:
+    if (number := _number(text, marks, is_expected=False)) is not None:
         return number
     return text.replace("\r\n", "\n")
 
 
-def as_number(cell: Any, decimal_comma: bool) -> Any:
+def as_number(cell: Any, marks: Marks) -> Any:
     """For a column that a rule compares with a number, where `12,5` can be nothing else."""
     if isinstance(cell, str):
         text = normalize("NFKC", cell.strip()).replace("\u2212", "-").removeprefix("+")
-        if (number := _number(text, decimal_comma, is_expected=True)) is not None:
+        if (number := _number(text, marks, is_expected=True)) is not None:
             return number
-    return as_value(cell, decimal_comma)
+    return as_value(cell, marks)
 
 
-def as_flag(cell: Any, decimal_comma: bool) -> Any:
+def as_flag(cell: Any, marks: Marks) -> Any:
     """For a column that a rule takes to be true or false."""
     flag = _FLAGS.get(str(whole(cell)).strip().lower())
-    return as_value(cell, decimal_comma) if flag is None else flag
+    return as_value(cell, marks) if flag is None else flag
 
 
-def _number(text: str, decimal_comma: bool, *, is_expected: bool) -> Any:
-    if not text[-1:].isdigit() or (_TWO_WAYS.fullmatch(text) and (decimal_comma or "," in text)):
+def _number(text: str, marks: Marks, *, is_expected: bool) -> Any:
+    if not text[-1:].isdigit() or (_TWO_WAYS.fullmatch(text) and (marks != "point" or "," in text)):
         return None
-    plain = text.replace(",", ".") if decimal_comma or is_expected else text
+    plain = text.replace(",", ".") if marks == "comma" or is_expected else text
     # With no fraction, groups of three are as likely a phone number or an address.
     found = None if _PLAIN.fullmatch(plain) else _GROUPED.fullmatch(text)
     if found and (found["fraction"] or is_expected):

@@ -1,5 +1,7 @@
 """`ask` and `decide`."""
 
+import gc
+import os
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -87,6 +89,7 @@ def decide(
         return say_json(verdict) if as_json else say_verdict(verdict)
     if text is not None or not source or not output:
         raise InvalidInput("Give either TEXT, or both --input and --output.")
+    _tune_for_throughput()
     from adjudge.backlog.on_ray import OnRay
     from adjudge.backlog.running import Job, in_process, run
     from adjudge.cli.progress import Display
@@ -101,6 +104,14 @@ def decide(
         say(", ".join(f"{count:,} {kind}" for kind, count in counts.items()) + f": {output}")
     if counts["refused"]:
         raise typer.Exit(2)
+
+
+def _tune_for_throughput() -> None:
+    """Both are for the whole process, and the second is read when NumPy is imported."""
+    # By default the collector walks each batch's live objects over and over, and finds nothing.
+    gc.set_threshold(100_000)
+    # Idle BLAS threads would spin on the cores that the encoder needs next.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def say_verdict(verdict: "Verdict") -> None:
