@@ -94,7 +94,7 @@ class Run:
 
     async def finish(self):
         self.is_closed_loop = False
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(300):
             opened = await asyncio.gather(*self.opened)
             while len(self.idle) < len(opened):
                 await asyncio.sleep(0.05)
@@ -107,18 +107,16 @@ class Run:
         return [f"{hundredths[each] * 1000:,.0f}" for each in (49, 98)]
 
 
-async def capacity(url, path, server):
+async def capacity(url, path, server, seconds):
     run = Run(url, path)
     run.is_closed_loop = True
+    started, used = time.perf_counter(), sum(server.cpu_times()[:2])
     for _ in range(CALLERS):
         run.connect()
-    await asyncio.sleep(1)
-    run.waits.clear()
-    started, used = time.perf_counter(), sum(server.cpu_times()[:2])
-    await asyncio.sleep(CAPACITY_SECONDS)
+    await asyncio.sleep(seconds)
+    await run.finish()
     rate = len(run.waits) / (time.perf_counter() - started)
     cost = (sum(server.cpu_times()[:2]) - used) * 1000 / len(run.waits)
-    await run.finish()
     assert run.statuses.keys() == {200}, run.statuses
     return rate, [f"{rate:,.0f}", f"{cost:.2f}", *run.percentiles]
 
@@ -160,7 +158,8 @@ def main(options, folder):
     with common.server_process(folder) as (url, process):
         server = psutil.Process(process.pid)
         for path in options.paths:
-            rate, figures = uvloop.run(capacity(url, path, server))
+            for seconds in (1, CAPACITY_SECONDS):  # the first warms it up
+                rate, figures = uvloop.run(capacity(url, path, server, seconds))
             steady.append([path, *figures])
             figures = uvloop.run(overload(url, path, server, rate * OVERLOAD, options.seconds))
             flooded.append([path, *figures])

@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from adjudge import __version__
 from adjudge.content import validate
@@ -44,7 +45,7 @@ from adjudge.server.console import add_console
 from adjudge.server.health import Health
 from adjudge.server.metrics import Metrics
 from adjudge.server.responses import Bookkeeping, error_response, failure, json_response
-from adjudge.server.workers import Workers
+from adjudge.server.workers import Shedding, Workers
 
 _HOPS = set("123456789")
 RELEASE_DATE = "2027-01-02"
@@ -62,7 +63,6 @@ def create_app(service: Embedded, access: Access, health: Health) -> FastAPI:
         title="Adjudge", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False
     )
     metrics = Metrics(service)
-    app.add_middleware(Bookkeeping, observe=metrics.observe)
 
     @app.exception_handler(AdjudgeError)
     async def refuse(request: Request, error: Exception) -> Response:
@@ -71,6 +71,7 @@ def create_app(service: Embedded, access: Access, health: Health) -> FastAPI:
 
     app.add_exception_handler(HTTPException, error_response)
     _add_caller_routes(app, service, access)
+    app.add_middleware(Bookkeeping, observe=metrics.observe)  # added last, so it is outermost
     workers = Workers(ADMIN_WORKERS)
     _add_ledger_routes(app, service, access, workers)
     _add_learning_routes(app, service, access, workers)
@@ -109,6 +110,9 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         hops = request.headers.get(HOPS_HEADER, "")
         ask = partial(service.ask, long_context=long, hops=int(hops) if hops in _HOPS else 0)
         return await workers.run_on_body(request, AskRequest, ask)
+
+    costly = [r for r in app.routes if isinstance(r, Route) and r.endpoint in (decide, system_one)]
+    app.add_middleware(Shedding, workers=workers, routes=costly)
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:

@@ -2,18 +2,20 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from adjudge.content import Record
 from adjudge.errors import Overloaded, TooManyTokens
 from adjudge.server import bodies
 from adjudge.server.memory import Share
-from adjudge.server.responses import json_response
+from adjudge.server.responses import error_response, json_response
 
 MAX_IDLE = 1024
 
@@ -28,7 +30,7 @@ class Workers:
         self._threads = ThreadPoolExecutor(limit + MAX_IDLE, thread_name_prefix="request")
 
     async def run(self, work: Callable[[], Any]) -> Response:
-        self._check_room()
+        self.check_room()
         self._pending += 1
         try:
             loop = asyncio.get_running_loop()
@@ -40,14 +42,32 @@ class Workers:
         self, request: Request, kind: type[Record], work: Callable[[Record], Any]
     ) -> Response:
         # A place is taken only once the body is here, so slow senders cannot hold them all.
-        self._check_room()
+        self.check_room()
         with Share() as share:
             body = await bodies.receive(request, share)
             return await self.run(lambda: work(bodies.parse(kind, body, request.headers, share)))
 
-    def _check_room(self) -> None:
+    def check_room(self) -> None:
         if self._pending - min(self._idle(), MAX_IDLE) >= self._limit:
             raise Overloaded(f"{self._pending} requests are waiting already. Try again shortly.")
+
+
+class Shedding:
+    """Refuses before routing and the key's look-up, so that a flood leaves time for the rest."""
+
+    def __init__(self, app: ASGIApp, workers: Workers, routes: Iterable[Route]):
+        self._app, self._workers = app, workers
+        self._routes = {each.path: each for each in routes}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handle = self._app
+        if route := self._routes.get(scope["path"]):
+            try:
+                self._workers.check_room()
+            except Overloaded as error:
+                scope["route"] = route  # for the metrics
+                handle = await error_response(Request(scope), error)
+        await handle(scope, receive, send)
 
 
 def _respond(work: Callable[[], Any]) -> Response:
