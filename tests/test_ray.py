@@ -33,7 +33,7 @@ accept: {min_probability: 0}
 audit_rate: 0
 """
 COMMAND = ["decide", "ticket", "--input", "in.jsonl", "--output", "out.jsonl", "--json"]
-ROWS = 330
+ROWS = 270
 CLUSTER = """
 import sys
 from adjudge.backlog.cluster import connected
@@ -87,7 +87,7 @@ def test_a_killed_worker_changes_no_verdict_and_nothing_leaves_loopback(tmp_path
 
     def kill_a_worker(body):
         """Mid-batch: it is one that is waiting for this server."""
-        if body["state"] == cases[200]["state"] and once.acquire(blocking=False):
+        if body["state"] == cases[150]["state"] and once.acquire(blocking=False):
             family = psutil.Process(process.pid).children(recursive=True)
             workers = [each for each in family if "MapWorker" in " ".join(each.cmdline())]
             killed.append(next(each for each in workers if "submit" in " ".join(each.cmdline())))

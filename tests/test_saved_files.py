@@ -92,6 +92,8 @@ def test_what_surrounds_the_cases_is_not_decided(rows):
 
 def test_a_case_that_says_a_fields_name_is_not_the_header(rows):
     assert len(rows("a.csv", "Body,Channel\nHi,message\nHo,phone\n")) == 2
+    for notes in ("Exported,today\n\n", "Exported:,today\n"):
+        assert [row.state for row in rows("a.csv", f"{notes}Body,team\nHi,sales\n")] == ["Hi"]
 
 
 def test_a_workbook_with_a_cover_formats_errors_and_formulas(rows, tmp_path):

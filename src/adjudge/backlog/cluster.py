@@ -3,8 +3,9 @@
 import logging
 import os
 import secrets
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -48,7 +49,8 @@ def connected(address: str | None, cpus: int | None) -> Iterator[None]:
         what = f"join the Ray cluster at {address}" if address else "start Ray"
         raise Unavailable(f"Cannot {what}: {error}") from error
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # where Ray says that a worker died
+            yield
     finally:
         ray.shutdown()
 

@@ -109,9 +109,13 @@ def _header_index(head: list[tuple[int, Cells]], is_known: Knows) -> int:
     """Passes over a title and notes: the header is the first row with the most known names."""
     names = [_names(cells) for _, cells in head]
     known = [sum(map(is_known, row)) for row in names]
-    # One known name in a row no wider than the first is more likely a case that says "message".
-    likely = [i for i, row in enumerate(names) if known[i] > 1 or len(row) > len(names[0])]
-    if known[best := max([0, *likely], key=known.__getitem__)]:
+
+    def stands_out(index: int) -> bool:
+        """Or else its one known name is more likely a case that says "message"."""
+        is_apart = head[index][0] > head[index - 1][0] + 1 or names[0][0].endswith(":")
+        return is_apart or known[index] > 1 or len(names[index]) > len(names[0])
+
+    if known[best := max([0, *filter(stands_out, range(len(head)))], key=known.__getitem__)]:
         return best
     wide = (index for index, row in enumerate(names) if len(row) > 1)
     return next(wide, 0) if len(head[0][1]) > 1 else 0

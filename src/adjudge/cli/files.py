@@ -61,7 +61,8 @@ def sample_file(
         return {k: v for k, v in state.items() if not decision.state or k in columns.fields}
 
     fields = dict.fromkeys(key for case in cases for key in shown(case.input))
-    with writer(output, ["audit_id", "id", *fields, *columns.questions]) as write:
+    header = dict.fromkeys(["audit_id", "id", *fields, *columns.questions])
+    with writer(output, list(header)) as write:
         audits = judge.sample(name, cases, count).audits
         for index, audit_id in audits.items():
             case = cases[index]
