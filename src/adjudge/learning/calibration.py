@@ -14,13 +14,17 @@ from adjudge.models.engine.encoders import Floats
 
 # Means and standard deviations, in the order of `link_terms` and `confidence_terms`.
 _LINK_PRIOR = np.array([[3.0, 0.4, 1.0], [2.0, 0.5, 0.4]])
+_CORRECTION_PRIOR = np.array([[2.0, 0.0, 1.0], [1.0, 0.003, 0.2]])
 _CONFIDENCE_PRIOR = np.array([[1.0, 0.0, 0.0, 0.0], [0.2, 2.0, 1.0, 0.3]])
 
 
 def fit_link(
-    scores: Floats, targets: Floats, zero_shot: Floats | None = None
+    scores: Floats, targets: Floats, zero_shot: Floats | None = None, *, corrects: bool = False
 ) -> tuple[list[float], Floats]:
-    """The weights, and each case's log loss under them."""
+    """The weights, and each case's log loss under them.
+
+    Scores that only correct the zero-shot answer lie about 0, so their logarithm means nothing.
+    """
     terms = link_terms(scores, zero_shot)
     flat = terms.reshape(len(terms), -1)
 
@@ -32,7 +36,8 @@ def fit_link(
         return -float((targets * found).sum()), flat @ (np.exp(found) - targets).ravel()
 
     # Never negative: with few labels, leaving one out counts against its own answer.
-    weights = _most_probable(loss, _LINK_PRIOR[:, : len(terms)], lowest=0.0)
+    prior = _CORRECTION_PRIOR if corrects else _LINK_PRIOR[:, : len(terms)]
+    weights = _most_probable(loss, prior, lowest=0.0)
     return weights.tolist(), -(targets * logs(weights)).sum(axis=1)
 
 

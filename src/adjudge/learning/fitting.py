@@ -97,7 +97,10 @@ def fit_head(
 
     arrays: dict[str, Any] = {}
     penalty = _choose_features(spec, question, states, targets, features, arrays)
-    scored = _regress(spec, question, states, targets, penalty, features, arrays)
+    # Signals compare fields, which a head cannot learn from their text. It learns their errors.
+    given = [lesson.state for lesson in lessons]
+    known = features.zero_shot(given, question) if signals_of(question) else None
+    scored = _regress(spec, question, states, targets, known, penalty, features, arrays)
     held_out = _calibrate(spec, question, lessons, scored, targets, features)
     count = len(held_out.novel)
     arrays["keys"] = np.array([key for key, _ in keyed], np.int64)
@@ -183,17 +186,20 @@ def _regress(
     question: Question,
     states: Sequence[Flat],
     targets: Floats,
+    known: Floats | None,
     penalty: float,
     features: Features,
     arrays: dict[str, Any],
 ) -> Scored:
     """Fill in the head's arrays, and score the first cases as if each had been left out."""
     # Each option's own description counts as one more example of it.
-    topics = option_topics(question) if spec.layout.text else {}
+    topics = option_topics(question) if spec.layout.text and known is None else {}
     described = [{spec.layout.text[0]: text} for text in topics.values()]
     own = np.eye(len(spec.outcomes), dtype=np.float32)[[spec.outcomes.index(o) for o in topics]]
     found = blocks(spec, [*described, *states], features, arrays.get("scaling"))
     every = np.vstack([own, _smoothed(question, targets)])
+    if known is not None:
+        every = np.asarray(targets - known, np.float32)
     labels = np.concatenate([own.argmax(axis=1), targets.argmax(axis=1)])
 
     x = combine(found, spec.recipe)
@@ -238,8 +244,8 @@ def _calibrate(
         count < SCARCE and not is_catch_all(outcome)
         for outcome, count in zip(spec.outcomes, targets.sum(axis=0), strict=True)
     )
-    # Signals compare fields, which a head cannot learn to do from their text.
-    spec.blends = scarce or len(lessons) < FEW_LABELS or bool(signals_of(question))
+    corrects = bool(signals_of(question))
+    spec.blends = scarce or len(lessons) < FEW_LABELS or corrects
     if not spec.blends and losses.mean() > 2 * WORTH_A_SLOWER_MODEL:
         first = slice(TRIAL_CASES)
         _, blended = calibration.fit_link(
@@ -259,10 +265,10 @@ def _calibrate(
         prior = zero_shot(BLENDED_CASES)
         scored, targets = scored.rows(slice(len(prior))), targets[: len(prior)]
     if spec.blends:
-        spec.link, _ = calibration.fit_link(scored.scores, targets, prior)
+        spec.link, _ = calibration.fit_link(scored.scores, targets, prior, corrects=corrects)
     probabilities, _ = conclude(spec, scored, prior)
     # With signals, cases are often ranked against each other, and nearness would reorder them.
-    if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1 and not signals_of(question):
+    if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1 and not corrects:
         right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
         spec.confidence = calibration.fit_confidence(
             confidence_terms(probabilities, scored.nearest), right
