@@ -1,6 +1,6 @@
 """Finds what one server can decide a second, then offers it ten times that.
 
-python benchmarks/load.py [--postgres] [--seconds 24] [--max-pending 256] [PATH ...]
+python benchmarks/load.py [--postgres] [--seconds 24] [--max-pending 256] [--runtime R] [PATH]
 
 Capacity is measured by callers that each wait for their reply. The overload is open-loop: requests
 leave on schedule, answered or not. The client runs on the server's cores, so its cost is in the
@@ -36,8 +36,12 @@ TEXTS = [text for text, _ in tickets()[400:]]
 numbers = itertools.count()
 
 
-def write_project(folder, max_pending):
-    (Path(folder) / "adjudge.yaml").write_text(f"max_pending: {max_pending}")
+def write_project(folder, options):
+    settings = {
+        "max_pending": options.max_pending,
+        "models": {"local": {"runtime": options.runtime}},
+    }
+    (Path(folder) / "adjudge.yaml").write_text(json.dumps(settings))
     asked = {"team": {"type": "choice", "criteria": list(REQUESTS)}}
     for path in PATHS:
         common.write_decision(folder, path, asked, models=[path], accept={"min_probability": 0.5})
@@ -153,7 +157,7 @@ async def overload(url, path, server, rate, seconds):
 
 def main(options, folder):
     common.print_machine("uvicorn", "onnxruntime")
-    write_project(folder, options.max_pending)
+    write_project(folder, options)
     steady, flooded = [], []
     with common.server_process(folder) as (url, process):
         server = psutil.Process(process.pid)
@@ -178,4 +182,5 @@ parser = argparse.ArgumentParser()
 parser.add_argument("paths", nargs="*", default=PATHS)
 parser.add_argument("--seconds", type=float, default=24)
 parser.add_argument("--max-pending", type=int, default=256)
+parser.add_argument("--runtime", default="auto")
 common.run_in_scratch(main, parser)
