@@ -21,8 +21,9 @@ from adjudge import Adjudge, InvalidInput
 from adjudge.backlog import running
 from adjudge.backlog.running import FEWEST_ROWS, Job, in_process
 from adjudge.casefiles import sheets
-from adjudge.casefiles.reading import Row
+from adjudge.casefiles.reading import Columns, Row, read_cases
 from adjudge.casefiles.writing import writer
+from adjudge.cli.files import import_file, sample_file
 from adjudge.cli.output import opened
 from adjudge.records import Verdict
 
@@ -131,6 +132,7 @@ def test_a_killed_run_resumes_and_decides_no_row_twice(folder, function, when, c
 
 
 @pytest.mark.parametrize("tail", [b'[{"id": "0', b"\0\0\0\n"])
+@pytest.mark.usefixtures("each_ledger")
 def test_a_torn_batch_is_dropped_however_often_the_run_stops(folder, tail):
     backlog(folder)
     for _ in range(2):
@@ -246,6 +248,17 @@ def test_parquet_keeps_its_types_and_a_semicolon_file_its_separator(folder):
     (folder / "in.csv").write_text("message;refund\nHi;12,5\n")
     decide(folder)
     assert (folder / "out.csv").read_text("utf-8").splitlines()[1].startswith("Hi;12,5;pay;")
+
+
+@pytest.mark.parametrize("name", ["audits.xlsx", "audits.parquet"])
+def test_audits_can_be_answered_in_xlsx_or_parquet(judge, script, tmp_path, name):
+    (tmp_path / "in.csv").write_text("id,message\n007,=Hi\n")
+    sample_file(judge, "ticket", tmp_path / "in.csv", tmp_path / name, [], 1)
+    (row,) = read_cases(tmp_path / name, Columns())
+    assert (row.id, row.cells["message"], row.cells["team"]) == ("007", "=Hi", None)
+    with writer(tmp_path / name, list(row.cells)) as write:
+        write(row.cells | {"team": "Sales", "legal": False})
+    assert import_file(judge, "ticket", tmp_path / name, [], random_sample=False).audits_answered
 
 
 def test_what_a_sheet_cannot_hold_is_refused_before_anything_is_decided(folder, monkeypatch):

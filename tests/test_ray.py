@@ -41,7 +41,7 @@ from adjudge.backlog.cluster import connected
 with connected(None, 1):
     import ray
 
-    print(ray.get_runtime_context().gcs_address, flush=True)
+    print(ray.get_runtime_context().gcs_address, file=sys.__stdout__, flush=True)
     sys.stdin.read()
 """
 
@@ -132,15 +132,16 @@ def test_a_cluster_is_joined_by_its_address_and_left_running(tmp_path, monkeypat
     assert [each.get("outcome") for each in verdicts(tmp_path)] == ["reject", None]
 
 
-def test_a_batch_is_judged_again_if_the_model_changed_while_it_was_away(tmp_path, script):
+def test_a_batch_is_judged_again_if_the_decision_changed_while_it_was_away(tmp_path, script):
     write_decision(tmp_path, TICKET)
     cases = [Case(input="Hi", case_id="a")]
     with opened(tmp_path) as space:
         batch = Batch([], cases, look_up(space, "ticket", cases, queue=False))
         judged = batch.plan.judge()
         assert brought_up_to_date(space, batch, judged)[1] is judged
-        script.version, script["team"] = "2", [0.02, 0.95, 0.03]
-        assert brought_up_to_date(space, batch, judged)[1][0].chosen == "technical"
+        write_decision(tmp_path, TICKET.replace("0.9}", "0.999}"))
+        (again,) = brought_up_to_date(space, batch, judged)[1]
+    assert (judged[0].accepted, again.accepted) == (True, False)
 
 
 def test_a_budget_that_workers_could_not_share_is_refused(tmp_path):

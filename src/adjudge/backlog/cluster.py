@@ -66,3 +66,5 @@ def _set_environment(address: str | None) -> None:
         # Whoever can reach Ray's ports can run code, and other users can reach loopback.
         os.environ["RAY_AUTH_MODE"] = "token"
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        # By default workers yield to everything else, and on a busy machine hardly run.
+        os.environ.setdefault("RAY_worker_niceness", "0")
