@@ -101,6 +101,7 @@ def test_a_killed_worker_changes_no_verdict_and_nothing_leaves_loopback(tmp_path
     with subprocess.Popen(command, cwd=many, **pipes) as process:
         printed, errors = process.communicate(timeout=600)
     assert (process.returncode, len(killed)) == (0, 1), errors
+    assert "constructor arguments" not in errors
     assert json.loads(printed)["decided"] == ROWS
     assert list(map(comparable, verdicts(many))) == list(map(comparable, verdicts(one)))
     assert any("learned" in each["model"] for each in verdicts(many))

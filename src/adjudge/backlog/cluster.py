@@ -58,6 +58,8 @@ def connected(address: str | None, cpus: int | None) -> Iterator[None]:
 def _set_environment(address: str | None) -> None:
     """Ray reads these when it is imported, and its processes inherit them."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # At `error`, every run prints a false alarm about restarting Ray Data's actors.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if not address or is_loopback(urlsplit(f"//{address}").hostname):
         # Despite its name, on any system. Without it Ray finds its own address by aiming a socket
         # at a public DNS server, and then listens on every interface.
