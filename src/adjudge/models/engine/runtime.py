@@ -70,6 +70,8 @@ def _openvino(graph: Path, threads: int | None, fixable: bool) -> Session:
         "PERFORMANCE_HINT": "LATENCY",
         "ENABLE_CPU_PINNING": False,  # the cores are shared with the server's own threads
         "INFERENCE_NUM_THREADS": threads or 0,
+        # It keeps kernels for each shape of batch. At the default, 5,000, memory grows under load.
+        "CPU_RUNTIME_CACHE_CAPACITY": "256",
     }
     if fixable:  # OpenVINO's fused attention gives wrong results in bf16 at fixed shapes
         settings["SNIPPETS_MODE"] = "DISABLE"
