@@ -97,7 +97,7 @@ class Tab:
         return loaded[-1] if loaded else self._first
 
     def open(self, url: str, seconds: float) -> None:
-        self._first.goto(url, wait_until="commit", timeout=min(LOAD_MS, seconds * 1000))
+        self._page.goto(url, wait_until="commit", timeout=min(LOAD_MS, seconds * 1000))
 
     def look(self, deadline: float) -> View:
         """Waits until the page has stopped changing and has something to use."""

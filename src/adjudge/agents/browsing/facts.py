@@ -27,9 +27,13 @@ class Situation:
     def __init__(self, task: Task, view: View, memory: Memory, fence: Fence, can_write: bool):
         self._task, self._view, self._memory, self._can_write = task, view, memory, can_write
         self._here = task.words & words(f"{view.heading} {view.title}")
-        self._is_guessing = bool(memory.last and memory.last.facts.get("guess"))
-        if self._is_guessing:  # a page of results repeats whatever was asked for
-            self._here = frozenset()
+        last = memory.last
+        has_searched = bool(last and last.verb == "search")
+        self._is_guessing = has_searched and bool(
+            task.opens_result or (last and last.facts.get("guess"))
+        )
+        if self._is_guessing and last and last.text:  # results repeat whatever was asked for
+            self._here -= words(last.text.value)
         self._left = task.words - memory.terms - self._here - self._already_set()
         self._rest = task.rest(self._left)
         controls = [c for c in view.controls if not c.href or _is_followed(c.href, fence)]
@@ -39,6 +43,10 @@ class Situation:
         moves = [each for each in moves if (view.fingerprint, each.key) not in memory.dead]
         for move in moves:
             self._recall(move)
+        if self._is_guessing:  # a site puts its best result first
+            results = (m for m in moves if m.facts.get("lead"))
+            for move in [*results][:1]:
+                move.facts["first_result"] = 1
         self._add_submits(moves)
         self.moves = {f"{m.verb}_{n}": m for n, m in enumerate(_shortlist(moves), 1)}
         self.moves |= {each.verb: each for each in self._standing()}
@@ -62,6 +70,7 @@ class Situation:
             "share_in_heading": share(task.words, self._here),
             "best_lead": max((each.facts.get("lead", 0) for each in fresh), default=0),
             "unfinished": self._is_unfinished(),
+            "name_missing": self._name_missing(),
             "just_sent": memory.just_sent,
             "trouble": memory.has_changed and any(map(_TROUBLE.search, view.notices)),
             "not_started": memory.last is None,
@@ -88,6 +97,11 @@ class Situation:
         is_owed = any(each.is_owed and each not in memory.typed for each in task.texts)
         is_unchanged = task.changes and not memory.has_changed
         return is_owed or is_unchanged or bool(memory.unsaved) or self._is_guessing
+
+    def _name_missing(self) -> bool:
+        """The page is about something with only part of a name in the task: a near miss."""
+        names = (words(each.value) for each in self._task.texts if not each.is_owed)
+        return any(each & self._left and each & self._here for each in names)
 
     def _already_set(self) -> set[str]:
         """What the task asks for and a select has already."""
@@ -123,8 +137,17 @@ class Situation:
             "lead": max(exact, share(task.words, new)) if new else 0,
             "menu": control.in_menu or not (control.context or control.kind == "button"),
             # It may change something, so it is no way to explore.
-            "rash": control.kind == "button" and (not own & wanted or self._is_blank(control)),
+            "rash": control.kind == "button" and (not own & wanted or self._is_idle(control)),
         }
+        if control.name.lower() in ("yes", "no"):  # a filter's two sides
+            is_denied = task.denies(around)
+            is_meant = is_denied == (control.name.lower() == "no") and (is_denied or bool(new))
+            facts |= {
+                "exact": is_meant,
+                "lead": is_meant,
+                "new_words": facts["new_words"] * is_meant,
+            }
+            facts["rash"] = not is_meant
         if facts["rash"]:
             facts["lead"] = 0
         return Move("click", control, facts=facts, terms=met)
@@ -136,8 +159,10 @@ class Situation:
         button = control if control.kind == "button" else self._view.submitter(control)
         return control.posts or bool(button and _SAVES.match(button.name))
 
-    def _is_blank(self, button: Control) -> bool:
-        """Its form has fields, and nothing in them."""
+    def _is_idle(self, button: Control) -> bool:
+        """It would send a blank form, or save one that has not been changed."""
+        if _SAVES.match(button.name) and not self._memory.unsaved:
+            return True
         fields = [c for c in self._view.form_of(button) if c.kind == "field" and button.form]
         return bool(fields) and not any(each.value for each in fields)
 
@@ -166,7 +191,9 @@ class Situation:
         if ranked := self._ranked(control):
             named = min(1.0, ranked[0][0]) if ranked[0][0] > 0.5 else 0.0
             met = words(control.name) & self._task.words
-            is_unasked = self._saves(control) and not (self._task.changes and (named or met))
+            # A word in common, as "user" in "User permissions", is no request to change a record.
+            is_meant = named or (met & self._left and 2 * len(met) > len(words(control.name)))
+            is_unasked = not (is_meant and self._task.changes) if self._saves(control) else False
             facts = {
                 "asked": named * (not is_unasked),
                 "lead": named * (not is_unasked),
@@ -180,6 +207,8 @@ class Situation:
         if control.key in (each.control.key for each in self._memory.unsaved if each.control):
             return
         texts = [each for each in self._task.texts if each not in self._memory.typed]
+        if control.type == "password" and not control.value:  # it may be asked for twice
+            texts += [m.text for m in self._memory.unsaved if m.text and m.text.source == "secret"]
         fits = [(self._fit(text, control), text) for text in texts if text.value != control.value]
         fits = sorted((each for each in fits if each[0]), key=lambda each: -each[0])
         verb, met = "search" if control.is_search else "type", words(control.name)
@@ -190,11 +219,17 @@ class Situation:
         if fits:
             return
         if control.is_search and self._rest:
-            named = (t.value for t in texts if not t.is_owed and words(t.value) & self._left)
-            yield Move(verb, control, Text(next(named, self._rest), "guess"), facts={"guess": 1})
+            named = (t.value for t in texts if not t.is_owed and self._is_sought(words(t.value)))
+            guess = Text(next(named, self._rest), "guess")
+            facts = {"guess": 1, "asked": 0.5 * self._name_missing()}
+            if guess not in self._memory.typed:
+                yield Move(verb, control, guess, facts=facts)
         elif self._can_write and not control.value and control.type != "password":
             facts = {"asked": 0.5 * self._task.changes}
             yield Move(verb, control, Text("…", "writer"), facts=facts, terms=met & self._left)
+
+    def _is_sought(self, name: frozenset[str]) -> bool:
+        return share(name, self._left) >= 0.5
 
     def _fit(self, text: Text, field: Control) -> float:
         """From 0, which rules it out, to 1."""
@@ -210,22 +245,29 @@ class Situation:
             return 0.1 * (not field.value)  # the model may find that they mean the same
         if field.is_search or field.type == "password" or not words(text.value) & self._left:
             return 0.0
-        if field.type == "number" and not text.value.replace(".", "").isdigit():
+        is_numeric = field.type == "number" or field.value.isdigit()
+        if is_numeric and not text.value.replace(".", "").isdigit():
             return 0.0
         if field.type == "email" or "@" in text.value:
             return float("@" in text.value and "email" in words(f"{field.name} {field.type}"))
         if label & cue:
             is_last = label & words(" ".join(text.cue.split()[-2:]))
             return 0.5 + 0.3 * share(label, cue) + 0.2 * bool(is_last)
-        if field.type == "number":
+        if is_numeric or (field.value and frozenset() < words(field.value) <= cue):  # "A to B"
             return 0.5 * self._task.changes
-        return 0.4 * (text.source == "quoted" and self._task.changes and not field.value)
+        # Among several fields, a guess would save the text in the wrong one.
+        first = next(each for each in self._view.form_of(field) if each.kind == "field")
+        return 0.4 * (
+            text.source == "quoted" and self._task.changes and not field.value and field is first
+        )
 
     def _recall(self, move: Move) -> None:
         assert move.control
         memory, href = self._memory, move.control.href
         is_here = href in self._view.addresses and not href.endswith("#")
         move.facts["tried"] = memory.tried[move.key] or is_here or href in memory.visited
+        if href and href in memory.passed_over:  # the site's furniture, on every page
+            move.facts |= {"lead": 0, "new_words": 0, "first_word": 0}
         if href.partition("#")[0] in self._view.addresses and "#/" not in href:
             move.facts["lead"] = 0  # a place on this same page
             move.facts["tried"] += not move.facts.get("new_words")

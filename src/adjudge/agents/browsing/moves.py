@@ -66,6 +66,7 @@ class Memory:
     tried: Counter[tuple[str, ...]] = field(default_factory=Counter)
     dead: set[tuple[int, tuple[str, ...]]] = field(default_factory=set)  # on a page in one state
     visited: set[str] = field(default_factory=set)
+    passed_over: set[str] = field(default_factory=set)  # links, since the last form was sent
     typed: set[Text] = field(default_factory=set)
     links: list[frozenset[str]] = field(default_factory=list)
     unsaved: list[Move] = field(default_factory=list)
@@ -92,6 +93,9 @@ class Memory:
         is_new = move.terms - self.terms or (move.text and move.text.is_owed)
         self.idle, self.duds, self.last = 0 if is_new else self.idle + 1, 0, move
         self.just_sent = False
+        if move.verb == "search" and move.text:
+            sought = words(move.text.value)
+            self.passed_over.update(c.href for c in before.controls if not words(c.name) & sought)
         if move.text:
             self.typed.add(move.text)
         if move.edits:
@@ -103,6 +107,7 @@ class Memory:
                 self._save(move)
         elif move.control:
             self.links.append(move.terms)
+            self.passed_over.update(each.href for each in before.controls if each.href)
         if before.addresses != after.addresses:  # edits that were not sent are lost
             self.typed -= {each.text for each in self.unsaved}
             for each in self.unsaved:
@@ -123,4 +128,6 @@ class Memory:
         self.saved = self.saved.union(move.terms, *(each.terms for each in self.unsaved))
         self.just_sent = bool(self.unsaved) or bool(move.text and move.text.is_owed)
         self.has_changed |= not is_search
+        if not is_search:
+            self.passed_over.clear()
         self.unsaved = []

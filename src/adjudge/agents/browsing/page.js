@@ -98,6 +98,8 @@
   };
   // The row, card or sentence that tells one "Edit" from another.
   const contextOf = (el, name) => {
+    const group = /^(yes|no)$/i.test(name) && within(el, "details, fieldset");
+    if (group) return short(textOf(group.querySelector("summary, legend")));
     let node = parent(el);
     for (let depth = 0; node && depth < 4; node = parent(node), depth++) {
       const around = textOf(node);
@@ -116,6 +118,7 @@
     const box = el.getBoundingClientRect(), kind = kindOf(el);
     if (el.matches(":disabled, [aria-disabled=true], [type=file], [type=reset]")) continue;
     if (!box.width || !box.height || box.right + scrollX < 0 || box.bottom + scrollY < -500) continue;
+    if (el.matches("details[open] > summary")) continue; // it could only hide things
     if (el.readOnly || within(el, "[inert]") || (modal && !holds(modal, el))) continue;
     const x = box.x + box.width / 2, y = box.y + box.height / 2;
     const inView = x >= 0 && y >= 0 && x < innerWidth && y < innerHeight;

@@ -12,7 +12,7 @@ from adjudge.agents.browsing.hazards import Guard
 from adjudge.agents.browsing.moves import Memory, Move
 from adjudge.agents.browsing.page import Control, View
 from adjudge.agents.browsing.records import Request, Result, Status, Step
-from adjudge.agents.browsing.secrets import Secrets
+from adjudge.agents.browsing.secrets import HIDDEN, Secrets
 from adjudge.agents.browsing.task import Task, Text
 from adjudge.errors import ModelError, Unavailable
 from adjudge.records import Verdict
@@ -20,6 +20,7 @@ from adjudge.service import Adjudge
 
 STEP, SELECT = "browse-step", "browse-select"
 LIKELY = 0.6  # of the goal: wandering on from such a page loses more than it finds
+WORTH_RETURNING = 0.3
 SCORES_KEPT, TEXT_KEPT = 6, 4000
 
 Ending = tuple[Status, str]
@@ -41,6 +42,7 @@ class Run:
     view: View = field(default_factory=View)
     memory: Memory = field(default_factory=Memory)
     steps: list[Step] = field(default_factory=list)
+    best: tuple[float, str] = (WORTH_RETURNING, "")
 
     def finish(self) -> Result:
         started = time.monotonic()
@@ -85,7 +87,12 @@ class Run:
         )
         self.steps.append(step)
         moves = [situation.moves[name] for name in scores if name != "done"]
-        ending = self._stop(step, scores, moves) or self._act(moves[0], situation, step)
+        ending = self._stop(step, scores, moves)
+        if ending and ending[0] in ("stuck", "out_of_budget"):
+            ending = self._return_to_best(step) or ending
+        elif not ending:
+            self._note_if_best(step)
+            ending = self._act(moves[0], situation, step)
         if self.on_step:
             self.on_step(step)
         return ending
@@ -106,6 +113,23 @@ class Run:
         if time.monotonic() > self._deadline:
             return "out_of_budget", f"All {request.seconds:g} seconds are spent."
         return None
+
+    def _note_if_best(self, step: Step) -> None:
+        """Only a page that its address will bring back."""
+        is_plain = len(self.view.addresses) == 1 and HIDDEN not in step.url
+        is_new = all(each.url != step.url for each in self.steps[:-1])
+        if is_plain and is_new and not self.task.changes and step.goal > self.best[0]:
+            self.best = step.goal, step.url
+
+    def _return_to_best(self, step: Step) -> Ending | None:
+        """After looking further in vain."""
+        goal, url = self.best
+        if not url or goal <= step.goal or time.monotonic() > self._deadline:
+            return None
+        self.tab.open(url, self._deadline - time.monotonic())
+        self.view = self.tab.look(self._deadline)
+        step.action, step.effect = "Return to the likeliest page", "new page"
+        return "unsure", f"It found no likelier page than this one (p = {goal:.2f})."
 
     def _act(self, move: Move, situation: Situation, step: Step) -> Ending | None:
         if move.control:

@@ -3,7 +3,7 @@ description: A browser agent's next action, and whether it should stop.
 requires: [task]
 state: [task, url, title, heading, opening, text, notices, steps, not_yet_met, leads, share_met,
   share_in_heading, best_lead, unfinished, just_sent, trouble, not_started, idle_steps,
-  steps_without_effect, nothing_untried]
+  steps_without_effect, nothing_untried, name_missing]
 questions:
   action:
     type: choice
@@ -21,13 +21,14 @@ questions:
       option.nearby_words: 1.2
       option.exact: 2
       option.first_word: 1
+      option.first_result: 1.5
       option.other_number: -4
       option.menu: 0.7
       option.asked: 14
       option.submits: 8
       option.early: -6
       option.abandons: -8
-      option.rash: -6
+      option.rash: -9
       option.tried: -6
       option.guess: 0.5
       option.retreat: 0.3
@@ -49,12 +50,13 @@ questions:
       not_started: -6
       unfinished: -12
       trouble: -8
+      name_missing: -4
   stuck:
     type: noul
     instructions: Do `steps` show that the agent is getting no nearer to `task`, and will not?
     signals:
       bias: -5
-      idle_steps: 0.6
+      idle_steps: 1
       steps_without_effect: 1.2
       nothing_untried: 3
       trouble: 4
