@@ -1,6 +1,6 @@
 """The browser agent: tasks completed, false claims, and the time that a decision takes.
 
-python benchmarks/browse.py [--split tuning|held_out] [--site NAME] [--steps]
+python benchmarks/browse.py [--split NAME] [--site NAME] [--steps]
 """
 
 import argparse
@@ -15,6 +15,7 @@ from common import print_header, print_machine, print_row
 
 from adjudge.agents.browsing import Browser
 
+SPLITS = ("tuning", "held_out", "held_out_indirect")
 CASES = Path(__file__).with_name("browse_cases")
 
 
@@ -43,7 +44,7 @@ def counts(results):
 
 def completion(browser, arguments):
     rows = []
-    for split in arguments.split or ("tuning", "held_out"):
+    for split in arguments.split or SPLITS:
         tasks = map(json.loads, (CASES / f"tasks_{split}.jsonl").read_text("utf-8").splitlines())
         by_site = {}
         for task in tasks:
@@ -75,7 +76,7 @@ def speed(browser, rounds=10):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--split", action="append", choices=("tuning", "held_out"))
+    parser.add_argument("--split", action="append", choices=SPLITS)
     parser.add_argument("--site", action="append", choices=SITES)
     parser.add_argument("--steps", action="store_true", help="Print every step.")
     parser.add_argument("--only", choices=("tasks", "speed"))

@@ -7,6 +7,7 @@ from typing import Any
 
 from adjudge.agents.advice import ends
 from adjudge.agents.browsing.fence import Fence
+from adjudge.agents.browsing.hazards import hazard_of
 from adjudge.agents.browsing.moves import Memory, Move
 from adjudge.agents.browsing.page import Control, View
 from adjudge.agents.browsing.task import Task, Text, words
@@ -34,6 +35,11 @@ class Situation:
         )
         if self._is_guessing and last and last.text:  # results repeat whatever was asked for
             self._here -= words(last.text.value)
+        start = max(0, view.text.find(view.heading))
+        self._opening = view.text[start : start + 160]
+        if self._here and not self._is_guessing:  # the prose under a heading says what kind it is
+            onward = (words(c.name) for c in view.controls if c.href not in memory.passed_over)
+            self._here |= (task.words & words(self._opening)).difference(*onward)
         self._left = task.words - memory.terms - self._here - self._already_set()
         self._rest = task.rest(self._left)
         controls = [c for c in view.controls if not c.href or _is_followed(c.href, fence)]
@@ -54,13 +60,12 @@ class Situation:
     def state(self) -> dict[str, Any]:
         task, view, memory = self._task, self._view, self._memory
         fresh = [m for m in self.moves.values() if m.control and not m.facts["tried"]]
-        start = max(0, view.text.find(view.heading))
         return {
             "task": task.text,
             "url": ends(view.url, 300),
             "title": ends(view.title, 200),
             "heading": ends(view.heading or view.title, 200),
-            "opening": view.text[start : start + 160],
+            "opening": self._opening,
             "text": ends(view.text, 2400),
             "notices": view.notices[:5],
             "steps": memory.told[-STEPS_SHOWN:],
@@ -150,7 +155,11 @@ class Situation:
             facts["rash"] = not is_meant
         if facts["rash"]:
             facts["lead"] = 0
-        return Move("click", control, facts=facts, terms=met)
+        if met:  # "Editors", in a list headed "By groups"
+            met |= words(" ".join(control.context.split()[:2])) & task.words
+        move = Move("click", control, facts=facts, terms=met)
+        facts["rash"] = facts["rash"] or bool(not new and hazard_of(move, self._view))
+        return move
 
     def _saves(self, control: Control) -> bool:
         """It is part of a form that stores something, as a filter or a search does not."""
@@ -218,7 +227,7 @@ class Situation:
             yield Move(verb, control, text, facts=facts, terms=(met | said) & self._task.words)
         if fits:
             return
-        if control.is_search and self._rest:
+        if control.is_search and self._rest and not self._memory.has_changed:
             named = (t.value for t in texts if not t.is_owed and self._is_sought(words(t.value)))
             guess = Text(next(named, self._rest), "guess")
             facts = {"guess": 1, "asked": 0.5 * self._name_missing()}

@@ -118,18 +118,19 @@ class Run:
         """Only a page that its address will bring back."""
         is_plain = len(self.view.addresses) == 1 and HIDDEN not in step.url
         is_new = all(each.url != step.url for each in self.steps[:-1])
-        if is_plain and is_new and not self.task.changes and step.goal > self.best[0]:
-            self.best = step.goal, step.url
+        goal = step.goal * 0.8**self.memory.idle  # a page found by wandering is less likely
+        if is_plain and is_new and not self.task.changes and goal > self.best[0]:
+            self.best = goal, step.url
 
     def _return_to_best(self, step: Step) -> Ending | None:
         """After looking further in vain."""
-        goal, url = self.best
-        if not url or goal <= step.goal or time.monotonic() > self._deadline:
+        _, url = self.best
+        if not url or url == step.url or time.monotonic() > self._deadline:
             return None
         self.tab.open(url, self._deadline - time.monotonic())
         self.view = self.tab.look(self._deadline)
         step.action, step.effect = "Return to the likeliest page", "new page"
-        return "unsure", f"It found no likelier page than this one (p = {goal:.2f})."
+        return "unsure", "It found no likelier page than this one."
 
     def _act(self, move: Move, situation: Situation, step: Step) -> Ending | None:
         if move.control:

@@ -20,7 +20,6 @@ _SAME = {
     r"change|update|modify": "edit",
     r"rename": "edit name",
     r"remove": "delete",
-    r"re-?open": "open",
     r"basket|trolley": "cart",
     r"called|named": "name",
     r"docs": "documentation",
@@ -46,7 +45,7 @@ _CLAUSE = re.compile(r"[.,;:?!] (?:(?:and|then|so) )*| (?:and|then|to(?= get)) (
 _OPENING = re.compile(rf"(?:^|[.,?] |\b(?:and|then|to) ){_POLITE}(?:{_LOOKING})\b", re.IGNORECASE)
 _FILLER = terms(  # kinds of page, and verbs that no control is named after
     "page section chapter guide article form list only want need something turn switch set make use"
-    " result details information entry m d now"
+    " result details information entry m d now far"
 )
 _EXCLUDED = re.compile(
     r"\b(?:without|instead of|rather than|but not|(?:but )?(?:do not|don't))\b[^,.;]*",

@@ -58,6 +58,7 @@ questions:
       bias: -5
       idle_steps: 1
       steps_without_effect: 1.2
+      best_lead: -6
       nothing_untried: 3
       trouble: 4
 outcome: action
