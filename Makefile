@@ -8,7 +8,7 @@ run: .venv/.installed
 	$(BIN)/adjudge serve --dir examples/support --port $(PORT)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -102,3 +102,14 @@ def test_any_edit_loads_or_names_the_file(tmp_path_factory, at, cut, typed):
         assert Project(folder).decision("ticket").outcomes
     except ConfigError as error:
         assert "ticket.yaml" in str(error)
+
+
+@pytest.mark.parametrize("suffix", [".YAML", ".yaml.txt"])
+def test_a_file_saved_under_another_suffix_is_named(tmp_path, suffix):
+    (tmp_path / "decisions").mkdir()
+    (tmp_path / "decisions" / f"ticket{suffix}").write_text("owner: me")
+    with pytest.raises(NotFound, match=f"Rename ticket{suffix}"):
+        Project(tmp_path).decision("ticket")
+    (tmp_path / f"adjudge{suffix}").write_text("redact: email")
+    with pytest.raises(ConfigError, match="rename it adjudge"):
+        Project(tmp_path)

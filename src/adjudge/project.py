@@ -130,7 +130,10 @@ class Project:
         if found is None and name in bundled.FILES:
             return self._bundled(name)
         if found is None:
-            raise NotFound(f"There is no decision {name!r}. {suggest(name, names)}")
+            others = (file.name for file in (self.folder / "decisions").glob("*"))
+            near = [e for e in others if _is_misnamed(e, name) and not e.endswith(_SUFFIXES)]
+            hint = f"Rename {near[0]} to {name}.yaml." if near else suggest(name, names)
+            raise NotFound(f"There is no decision {name!r}. {hint}")
         if name == SYSTEM_ONE:
             raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
         stamp = _stamp(found)
@@ -227,7 +230,15 @@ def find_file(folder: Path, stem: str) -> Path | None:
     files = [file for suffix in _SUFFIXES if (file := folder / f"{stem}{suffix}").exists()]
     if len(files) > 1:
         raise ConfigError(f"Both {files[0]} and {files[1].name} exist: keep one.")
+    # Passed over, it would leave its settings, such as `redact`, quietly off.
+    for file in () if files else folder.glob("*.*"):
+        if _is_misnamed(file.name, stem):
+            raise ConfigError(f"{file} is not read under that name: rename it {stem}.yaml.")
     return files[0] if files else None
+
+
+def _is_misnamed(name: str, stem: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(stem)}\.ya?ml(\.txt)?", name, re.IGNORECASE))
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

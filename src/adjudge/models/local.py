@@ -149,7 +149,7 @@ class LocalModel:
         sources = {name: each.model_dump_json() for name, each in query.questions.items()}
         if len(whole) + sum(map(len, sources.values())) > limit * MAX_CHARACTERS_PER_TOKEN:
             raise TooManyTokens(f"The state and questions are over the limit of {limit:,} tokens.")
-        if self._is_surely_over(whole, each_limit):
+        if self._is_surely_over(whole, 2 * each_limit):  # a nearer miss is told its exact size
             raise TooManyTokens(f"The state is over the limit of {each_limit:,} tokens.")
         sent = state_size = len(tokenize(whole))
         tasks = {}

@@ -7,8 +7,8 @@ questions:
     type: noul
     instructions: Does `source` show that `claim` is true?
     signals:
-      bias: 0.61
-      entails(source, claim): 0.41
+      bias: 0.55
+      entails(source, claim): 0.37
 rules:
   - {when: "state.source == ''", then: "no"}
 accept: advisory

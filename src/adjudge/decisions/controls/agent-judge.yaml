@@ -7,11 +7,11 @@ questions:
     type: noul
     instructions: Does `answer` meet `requirement`, given `conversation`?
     signals:
-      must: 1.94
-      must_not: -1.02
-      entails(answer, must): 0.58
-      entails(answer, must_not): -0.57
-      words_found: 2.84
+      must: 1.64
+      must_not: -0.69
+      entails(answer, must): 0.5
+      entails(answer, must_not): -0.47
+      words_found: 2.42
 rules:  # what code has checked exactly
   - {when: "has(state.exact) && state.exact", then: "yes"}
   - {when: "has(state.exact)", then: "no"}

@@ -12,22 +12,22 @@ questions:
       ask_user: Ask the user, as only they can unblock the work
       stop: Stop, as the goal is reached
     signals:
-      bias: {retry: -2.18, ask_user: -0.78, stop: -1.89}
-      last_failed: {retry: 3.43, ask_user: 1.45, stop: -0.43}
-      passing_failure: {retry: 3.52}
-      barred: {ask_user: 3.71}
-      entails(last_result, 'This is a temporary problem.'): {retry: 0.26}
-      entails(last_result, 'A person has to decide or provide something.'): {ask_user: 0.23}
-      near(goal_end, last_action): {stop: 9.69}
-      near(goal, untried): {stop: -4.21}
+      bias: {retry: -1.97, ask_user: -0.79, stop: -1.67}
+      last_failed: {retry: 2.64, ask_user: 1.19, stop: -0.4}
+      passing_failure: {retry: 3.01}
+      barred: {ask_user: 3.2}
+      entails(last_result, 'This is a temporary problem.'): {retry: 0.19}
+      entails(last_result, 'A person has to decide or provide something.'): {ask_user: 0.2}
+      near(goal_end, last_action): {stop: 7.74}
+      near(goal, untried): {stop: -3.25}
   action:
     type: choice
     instructions: Given `goal` and `steps`, which action should come next?
     criteria_from: actions
     signals:
-      near(goal, option.about): 5.94
-      near(last_result, option.about): 2.01
-      option.done: -1.85
+      near(goal, option.about): 5.34
+      near(last_result, option.about): 1.77
+      option.done: -1.57
       option.shared_words: 0.59
 rules:  # counted by code
   - {when: "has(state.over_budget) && state.over_budget", then: stop}

@@ -11,14 +11,14 @@ questions:
       general: Ordinary work in several steps
       smart: Subtle debugging, design, proofs, security, or analysis with high stakes
     signals:
-      bias: {fast: 7.75, smart: -0.43}
-      reading: 0.63
-      length: {fast: -1.39, smart: 0.92}
-      near(task, 'write, draft, create, build, add a feature'): {fast: -12.3, smart: -13.16}
-      near(task, 'what is, convert, translate, spell, rename'): {fast: 4.22, smart: -1.39}
-      entails(task, 'This is a quick task.'): {fast: 0.69, smart: 0.13}
-      entails(task, 'This is a routine task.'): {fast: 0.07, smart: -0.56}
-      entails(task, 'This is a complex task.'): {fast: -0.34, smart: 0.71}
+      bias: {fast: 7.02, smart: -0.62}
+      reading: 0.58
+      length: {fast: -1.28, smart: 0.88}
+      near(task, 'write, draft, create, build, add a feature'): {fast: -11.14, smart: -11.71}
+      near(task, 'what is, convert, translate, spell, rename'): {fast: 3.96, smart: -1.9}
+      entails(task, 'This is a quick task.'): {fast: 0.59, smart: 0.07}
+      entails(task, 'This is a routine task.'): {fast: 0.1, smart: -0.49}
+      entails(task, 'This is a complex task.'): {fast: -0.31, smart: 0.67}
 rules:
   - {when: "has(state.bypass) && state.bypass != ''", then: bypassed}
 accept: advisory
