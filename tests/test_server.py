@@ -3,17 +3,28 @@ import json
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 from conftest import ADMIN, ADMIN_KEY, ROOT, adjudge, copy_example, need_program, serving
 
 import adjudge as package
-from adjudge import Adjudge, AsyncAdjudge, Case, Choice, InvalidInput, NotFound, Unauthorized
+from adjudge import (
+    Adjudge,
+    AsyncAdjudge,
+    Case,
+    Choice,
+    InvalidInput,
+    NotFound,
+    Overloaded,
+    Unauthorized,
+)
 from adjudge.ledger.sqlite import Sqlite
 from adjudge.ledger.store import Ledger
 from adjudge.models.engine.runtime import PORTABLE, best_runtime
 from adjudge.project import Project
+from adjudge.server import workers
 from adjudge.server.access import Access
 
 ROUTES = ["ROUTE_BILLING", "ROUTE_TECH", "ROUTE_SALES"]
@@ -82,6 +93,23 @@ def test_off_loopback_a_caller_key_is_made(tmp_path):
         assert Access(Project(tmp_path), "127.0.0.1", ledger).api_key is None
         key = Access(Project(tmp_path), "0.0.0.0", ledger).api_key
     assert (tmp_path / ".adjudge/api.key").read_text() == f"{key}\n"
+
+
+def test_a_full_server_admits_fewer_until_the_flood_is_over(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(workers, "time", clock)
+    pool = workers.Workers(256)
+
+    def has_room(pending):
+        pool._pending = pending
+        with suppress(Overloaded):
+            pool.check_room()
+            return True
+        return False
+
+    assert [has_room(pending) for pending in (100, 256, 100, 31)] == [True, False, False, True]
+    clock.monotonic = lambda: 1
+    assert has_room(100)
 
 
 def test_keys_overload_and_a_kill(tmp_path):

@@ -1,6 +1,7 @@
 """Runs requests on threads, and refuses them once too many are waiting."""
 
 import asyncio
+import time
 import traceback
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from adjudge.server.memory import Share
 from adjudge.server.responses import error_response, json_response
 
 MAX_IDLE = 1024
+# In a flood, hundreds of busy threads would starve the event loop, and refusals with it.
+MOST_IN_A_FLOOD, FLOOD_ENDS_SECONDS = 32, 0.5
 
 
 class Workers:
@@ -27,6 +30,7 @@ class Workers:
         """Requests that are `idle`, waiting for an upstream, leave their place to others."""
         self._limit, self._idle = limit, idle
         self._pending = 0
+        self._flooded_until = 0.0
         self._threads = ThreadPoolExecutor(limit + MAX_IDLE, thread_name_prefix="request")
 
     async def run(self, work: Callable[[], Any]) -> Response:
@@ -48,7 +52,10 @@ class Workers:
             return await self.run(lambda: work(bodies.parse(kind, body, request.headers, share)))
 
     def check_room(self) -> None:
-        if self._pending - min(self._idle(), MAX_IDLE) >= self._limit:
+        now = time.monotonic()
+        limit = min(self._limit, MOST_IN_A_FLOOD) if now < self._flooded_until else self._limit
+        if self._pending - min(self._idle(), MAX_IDLE) >= limit:
+            self._flooded_until = now + FLOOD_ENDS_SECONDS
             raise Overloaded(f"{self._pending} requests are waiting already. Try again shortly.")
 
 
