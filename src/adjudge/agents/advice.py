@@ -1,8 +1,9 @@
 """How every agent control reaches its bundled decision."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from adjudge.content import validate
 from adjudge.errors import InvalidInput, ModelError
@@ -13,6 +14,22 @@ from adjudge.service import Adjudge
 _SURROGATES = re.compile("[\ud800-\udfff]")  # hosts cut their strings in the middle of an emoji
 
 State = Mapping[str, Any]
+
+
+class Advisor:
+    """Works on the project in `dir`. With `url` and its keys, a server decides."""
+
+    def __init__(self, dir: str | os.PathLike[str] | None = None, **server: Any):
+        self.adjudge = Adjudge(None if server.get("url") else dir, **server)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.adjudge.close()
 
 
 def consult(judge: Adjudge, decision: str, states: Sequence[State]) -> list[Verdict]:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+from adjudge.agents.advice import Advisor
 from adjudge.agents.reviewing import diffs, git, stages
 from adjudge.agents.reviewing.owners import Owners
 from adjudge.agents.reviewing.results import RISKS, SEVERITIES, CodeReview, FileReview
 from adjudge.errors import InvalidInput
 from adjudge.records import Receipt
-from adjudge.service import Adjudge
 
 __all__ = ["RISKS", "SEVERITIES", "CodeReview", "CodeReviewer", "FileReview"]
 
@@ -19,23 +19,14 @@ THRESHOLD = 0.5
 Folder = str | os.PathLike[str]
 
 
-class CodeReviewer:
+class CodeReviewer(Advisor):
     """`repo` is where git runs and CODEOWNERS is sought. With `url`, a server decides."""
 
     def __init__(self, dir: Folder | None = None, *, repo: Folder = ".", **server: Any):
         self._repo = Path(repo)
         if not self._repo.is_dir():
             raise InvalidInput(f"{repo} is not a folder.")
-        self.adjudge = Adjudge(None if server.get("url") else dir, **server)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.adjudge.close()
+        super().__init__(dir, **server)
 
     def review(self, diff: str | bytes, *, threshold: float = THRESHOLD) -> CodeReview:
         """Review a unified diff. A file is flagged if one of its risks is at least that likely."""

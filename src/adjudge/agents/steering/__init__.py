@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
+from adjudge.agents.advice import Advisor
 from adjudge.agents.steering import compaction, judging, packets, preflight, routing, stepping
 from adjudge.agents.steering.compaction import Compacted, CompactRequest, Count
 from adjudge.agents.steering.judging import ClaimsRequest, Finding, JudgeRequest, Review
@@ -19,7 +20,6 @@ from adjudge.agents.steering.stepping import Budget, NextStep, Step, StepRequest
 from adjudge.content import validate
 from adjudge.errors import BadPacket, NotFound
 from adjudge.project import Project
-from adjudge.service import Adjudge
 
 __all__ = [
     "Budget",
@@ -46,7 +46,7 @@ Fields = Mapping[str, Any]  # in place of any typed argument
 Requirements = Sequence[Requirement | str | Fields]
 
 
-class Steering:
+class Steering(Advisor):
     """Safe to share between threads.
 
     With `url`, a server decides. Roles and what compaction takes out are always in `dir`.
@@ -54,16 +54,7 @@ class Steering:
 
     def __init__(self, dir: str | os.PathLike[str] | None = None, **server: Any):
         self._dir = dir
-        self.adjudge = Adjudge(None if server.get("url") else dir, **server)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.adjudge.close()
+        super().__init__(dir, **server)
 
     @cached_property
     def _project(self) -> Project:
