@@ -1,6 +1,7 @@
 """What only a shared ledger does. The ledger's other tests run on PostgreSQL too."""
 
 import json
+import random
 import shutil
 import threading
 import time
@@ -15,9 +16,9 @@ from hypothesis import strategies as st
 from postgres import Cluster
 from tickets import tickets
 
-from adjudge import Adjudge, Case, ConfigError, Lab, LabelledCase, LedgerError
+from adjudge import Adjudge, Case, ConfigError, InvalidInput, Lab, LabelledCase, LedgerError
 from adjudge.embedded import erasing, training
-from adjudge.ledger import chain, events, progress, schema
+from adjudge.ledger import chain, events, moving, progress, schema
 from adjudge.ledger.opening import open_postgres
 from adjudge.ledger.sqlite import Sqlite
 
@@ -181,6 +182,49 @@ def test_a_sqlite_ledger_moves_whole_and_a_backup_brings_it_back(tmp_path, postg
     assert rows(Sqlite(tmp_path / "copy.db")) == rows(open_postgres(postgres))
 
 
+def test_an_interrupted_move_can_be_run_again(judge, tmp_path, cluster, script, monkeypatch):
+    file, url, used = tmp_path / ".adjudge/ledger.db", *(cluster.new_database() for _ in "ab")
+
+    def move(to):
+        with closing(Sqlite(file)) as source, closing(open_postgres(to)) as target:
+            return moving.move(source, target)
+
+    judge.decide("ticket", "Before")
+    with monkeypatch.context() as patch, pytest.raises(LedgerError):
+        patch.setattr(moving, "_CLOSE", "Cut off, with the copy committed")
+        move(url)
+    judge.decide("ticket", "Meanwhile")
+    with Adjudge(project(tmp_path / "other", used)) as other:
+        other.decide("ticket", "Its own")
+    with pytest.raises(InvalidInput, match="in use as a ledger"):
+        move(used)
+    assert move(url).ok
+    assert rows(open_postgres(url))["standing"] == rows(Sqlite(file))["standing"]
+
+
+def test_an_outcome_can_be_longer_than_an_index_entry(tmp_path, postgres, script):
+    long = random.Random(0).randbytes(2000).hex()
+    text = TICKET.replace("{billing:", f"{{? {long} :")
+    with Adjudge(project(tmp_path, postgres, text)) as judge:
+        assert judge.decide("ticket", "Hi").outcome == long
+        blocked = judge.decide("ticket", {"message": "Hi", "blocked": True})
+        assert [each.id for each in judge.verdicts(outcome="reject")] == [blocked.id]
+        assert not judge.verdicts(outcome=long[:512])
+
+
+def test_fits_that_wait_their_turn_leave_connections_for_verdicts(postgres, monkeypatch):
+    monkeypatch.setattr("adjudge.ledger.postgres.CONNECTIONS", 1)
+    monkeypatch.setattr("adjudge.ledger.database.LOCK_WAIT_SECONDS", 0.5)
+    with closing(open_postgres(postgres)) as database, ThreadPoolExecutor(4) as pool:
+
+        def fit(_):
+            with database.learning_lock():
+                time.sleep(0.1)  # for the others to arrive
+                database.check()
+
+        list(pool.map(fit, range(4)))
+
+
 def test_a_new_ledger_has_the_indexes_that_the_migrations_build(judge, sql, postgres):
     open_postgres(postgres).close()
     made = sql.execute("SELECT name FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL")
@@ -241,6 +285,11 @@ def test_a_database_that_will_not_do_is_refused_by_name(cluster, postgres):
         open_postgres(cluster.new_database("ENCODING LATIN1 LOCALE 'C'"))
     with pytest.raises(LedgerError, match="does not exist"):
         open_postgres(cluster.url("absent"))
+    with pytest.raises(LedgerError, match="not a host's name"):
+        open_postgres("postgresql://a..b/d")
+    replica = f"{postgres}?options=-csearch_path%3Down%20-cdefault_transaction_read_only%3Don"
+    with closing(open_postgres(replica)) as database, pytest.raises(LedgerError, match="read-only"):
+        database.check()
 
 
 @pytest.mark.parametrize(
@@ -250,6 +299,9 @@ def test_a_database_that_will_not_do_is_refused_by_name(cluster, postgres):
         "postgresql://a:x@hunter2@{}/d",
         "postgresql://a:%hunter2@{}/d",
         "postgresql://a:hunter2/x@{}/d",
+        "postgresql://a:x@127.0.0.1:hunter2@{}/d",
+        "postgresql://a:hunter2%ff@{}/d",
+        "postgresql://127.0.0.1:hunter2/d",
     ],
 )
 def test_a_bad_url_never_shows_its_password(url):

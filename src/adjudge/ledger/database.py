@@ -10,7 +10,7 @@ from typing import ClassVar
 import sqlalchemy as sa
 
 from adjudge.errors import LedgerError
-from adjudge.ledger.schema import REVISION
+from adjudge.ledger.schema import REVISION, unsealed
 from adjudge.ledger.shelves import Shelf
 
 LOCK_WAIT_SECONDS = 5
@@ -124,5 +124,6 @@ class Database(ABC):
 
     def check(self) -> None:
         """Raises unless it is sound and writable."""
-        with self.writing():
-            pass
+        with self.writing() as connection:
+            # A replica, or a role that may only read, can still take the lock.
+            connection.execute(unsealed.delete().where(sa.false()))

@@ -51,3 +51,8 @@ def text_as_part(text: Any) -> _Spelled:
 
 def object_as_part(document: Any) -> _Spelled:
     return _Spelled(document, sa.cast(sa.func.adjudge_json(document), sa.Text))
+
+
+def as_indexed(outcome: Any) -> _Spelled:
+    """PostgreSQL's index has only its start, which is longer than any name searched for."""
+    return _Spelled(outcome, sa.func.substr(outcome, sa.literal_column("1, 600")))

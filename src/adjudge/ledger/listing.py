@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
 from adjudge.ledger.events import first_id_at
+from adjudge.ledger.json_parts import as_indexed
 from adjudge.ledger.queries import IS_QUEUED, VERDICTS, Row, verdict_fields
 from adjudge.ledger.releases import Result
 from adjudge.ledger.schema import contents, events, shadows, standing
@@ -24,8 +25,9 @@ def _conditions(wanted: VerdictFilter) -> list[Any]:
     found: list[Any] = [standing.c.superseded_by.is_(None)]
     for name, value in given.items():
         if isinstance(value, str):
+            column = as_indexed(standing.c.outcome) if name == "outcome" else standing.c[name]
             # SQLite has no statistics here, and `|| ''` keeps it off the wider indexes.
-            found.append((standing.c[name] if name == leading else standing.c[name] + "") == value)
+            found.append((column if name == leading else column + "") == value)
     if wanted.overridden is not None:
         found.append(standing.c.overridden == (sa.true() if wanted.overridden else sa.false()))
     if wanted.queued is not None:

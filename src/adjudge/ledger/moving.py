@@ -17,16 +17,21 @@ _CLOSE = """CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT RAISE(ABOR
     'it has moved to PostgreSQL. Set `ledger` in adjudge.yaml, or ADJUDGE_LEDGER'); END"""
 
 
-def _copy(source: sa.Connection, target: Database) -> None:
-    with target.writing() as connection:
-        if _has_events(connection):
-            raise InvalidInput(f"{target.name} is in use as a ledger. Give an empty database.")
-        with target.without_triggers(connection):
-            for table in schema.metadata.sorted_tables:
-                connection.execute(table.delete())
-                rows = source.execute(table.select().execution_options(yield_per=ROWS_AT_ONCE))
-                for some in rows.mappings().partitions():
-                    insert_many(connection, table, [dict(row) for row in some])
+def _copy(source: sa.Connection, target: Database, into: sa.Connection) -> None:
+    with target.without_triggers(into):
+        for table in schema.metadata.sorted_tables:
+            into.execute(table.delete())
+            rows = source.execute(table.select().execution_options(yield_per=ROWS_AT_ONCE))
+            for some in rows.mappings().partitions():
+                insert_many(into, table, [dict(row) for row in some])
+
+
+def _has_own_events(target: sa.Connection, source: sa.Connection) -> bool:
+    """What an interrupted move left ends with an event of the source's, and can be replaced."""
+    events = schema.events.c
+    query = sa.select(events.seq, events.id)
+    last = target.execute(query.order_by(events.seq.desc()).limit(1)).first()
+    return last is not None and last != source.execute(query.where(events.seq == last.seq)).first()
 
 
 def _has_events(connection: sa.Connection) -> bool:
@@ -55,11 +60,15 @@ def move(source: Sqlite, target: Database) -> Verification:
     with source.learning_lock(), source.writing() as connection:
         if _has_moved(connection):
             raise InvalidInput(f"{source.name} has been moved already.")
-        _copy(connection, target)
-        for decision in connection.scalars(sa.select(schema.learning.c.decision)).all():
-            shelf = source.shelf(decision)
-            for name in shelf.names():
-                target.shelf(decision).put(name, shelf.get(name) or b"")
+        with target.writing() as into:
+            if _has_own_events(into, connection):
+                raise InvalidInput(f"{target.name} is in use as a ledger. Give an empty database.")
+            _copy(connection, target, into)
+            # Before the commit, so that no server finds a certificate without its model.
+            for decision in connection.scalars(sa.select(schema.learning.c.decision)).all():
+                shelf = source.shelf(decision)
+                for name in shelf.names():
+                    target.shelf(decision).put(name, shelf.get(name) or b"")
         found = chain.verify(target, chain.head_of(connection))
         if not found.ok:
             raise LedgerError(f"The copy in {target.name} does not verify. {found.problem}")
@@ -72,8 +81,8 @@ def back_up(source: Database, path: Path) -> None:
     if isinstance(source, Sqlite):
         return source.copy_to(path)
     try:
-        with source.snapshot() as connection, closing(Sqlite(path)) as copy:
-            _copy(connection, copy)
+        with source.snapshot() as connection, closing(Sqlite(path)) as copy, copy.writing() as into:
+            _copy(connection, copy, into)
     finally:
         with suppress(OSError):
             path.with_suffix(".lock").unlink()

@@ -1,5 +1,7 @@
 """The ledger in PostgreSQL, which several servers can share."""
 
+import re
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -64,13 +66,17 @@ class Postgres(database.Database):
     def __init__(self, url: str):
         try:
             given = conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # whose message can quote the password
+        except (psycopg.ProgrammingError, UnicodeError):  # whose message can quote the password
             raise ConfigError(
                 "The ledger's URL is malformed. Write postgresql://USER:PASSWORD@HOST/DATABASE, "
                 "with %40 for an @ in the password, %2F for a / and %25 for a %."
             ) from None
-        if "@" in f"{given.get('host')}{given.get('dbname')}":  # the password has spilled over
+        # Part of the password may have been read as one of these, which messages show.
+        if "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
             raise ConfigError("In the ledger's password, write %40 for an @ and %2F for a /.")
+        if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+            raise ConfigError("The ledger's port is not a number. Write USER:PASSWORD@HOST:PORT.")
+        self._learner = threading.Lock()
         options: dict[str, Any] = {"application_name": "adjudge", **_CONNECTION, **given}
         engine = sa.create_engine(
             "postgresql+psycopg://",
@@ -125,7 +131,8 @@ class Postgres(database.Database):
     @contextmanager
     def learning_lock(self) -> Iterator[None]:
         lock = _LOCK.format(LEARNING)
-        with self.reading() as connection:
+        # Threads queue without a connection, or they would take all that verdicts have.
+        with self._learner, self.reading() as connection:
             connection.exec_driver_sql(
                 f"BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; "
                 f"SELECT pg_advisory_lock({lock}); COMMIT"
@@ -167,7 +174,10 @@ class Postgres(database.Database):
 
 
 def _connect(options: dict[str, Any]) -> "psycopg.Connection[Any]":
-    connection = psycopg.connect(autocommit=True, **options)
+    try:
+        connection = psycopg.connect(autocommit=True, **options)
+    except UnicodeError:
+        raise psycopg.OperationalError("that is not a host's name") from None
     connection.adapters.register_dumper(str, _TextOut)
     connection.adapters.register_loader("text", _TextIn)
     connection.adapters.register_loader("numeric", IntLoader)  # only ever sums of counts

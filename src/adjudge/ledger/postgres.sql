@@ -10,7 +10,7 @@ CREATE INDEX standing_decision ON standing (decision, id);
 CREATE INDEX standing_queue ON standing (decision, input_key) WHERE queued;
 CREATE INDEX standing_next ON standing (decision, audit, id) WHERE queued;
 CREATE INDEX standing_labelled ON standing (decision, id) WHERE labels IS NOT NULL;
-CREATE INDEX standing_outcome ON standing (outcome, id);
+CREATE INDEX standing_outcome ON standing (substr(outcome, 1, 600), id);
 CREATE INDEX standing_model ON standing (model, id);
 CREATE INDEX standing_overridden ON standing (id) WHERE overridden;
 CREATE INDEX examples_source ON examples (decision, source, id);
@@ -21,6 +21,10 @@ CREATE INDEX examples_watched ON examples (decision, id) WHERE claimed IS NOT NU
 CREATE UNIQUE INDEX chain_seq ON chain (seq);
 CREATE UNIQUE INDEX keys_digest ON keys (digest);
 CREATE INDEX outbox_due ON outbox (hook, due);
+
+-- An index entry holds about 2,700 bytes, and an option's name has no limit. So standing_outcome
+-- has only its start, and this table has no key.
+ALTER TABLE outcomes DROP CONSTRAINT outcomes_pkey, REPLICA IDENTITY FULL;
 
 -- Planner statistics keep sample values, which an erasure would not reach.
 ALTER TABLE contents ALTER salt SET STATISTICS 0, ALTER state SET STATISTICS 0,
