@@ -1,6 +1,8 @@
 """The browser agent, in real Chromium, on pages that the benchmark does not have."""
 
 import json
+import os
+import socket
 import sqlite3
 import threading
 from contextlib import closing
@@ -10,9 +12,9 @@ from urllib.parse import quote
 import pytest
 from conftest import adjudge, need_program, write_settings
 from test_mcp import Refused, connected
-from upstreams import completion
+from upstreams import completion, jev
 
-from adjudge.agents.browsing import Browser
+from adjudge.agents.browsing import Browser, running
 from adjudge.agents.browsing.hazards import hazard_of
 from adjudge.agents.browsing.moves import Move
 from adjudge.agents.browsing.page import Control, View
@@ -148,6 +150,10 @@ def test_a_confirm_dialog_is_gated_whatever_the_page_says(site, browser, approve
         ("search", [Control("field", "Item", form=1), Control("button", "Buy", form=1)], "buy"),
         ("click", [Control("button", "Save", posts=True, target="/post/7/edit")], None),
         ("click", [Control("link", "Order history", href="http://a/orders")], None),
+        ("click", [Control("link", "Delete all my drafts", href="http://a/x")], "delete"),
+        ("click", [Control("link", "Delete your old drafts", href="http://a/help")], None),
+        ("enter", [Control("field", "Type a message", form=1)], "send"),
+        ("click", [Control("checkbox", "Delete drafts", form=1)], "delete"),
     ],
 )
 def test_hazards(verb, controls, kind):
@@ -214,3 +220,95 @@ def test_a_model_cannot_approve_or_leave_the_web(site, tmp_path):
         with pytest.raises(Refused, match="http"):
             call("browse", task="Read it", url=(tmp_path / "page.html").as_uri())
     assert "POST /" not in server.seen
+
+
+def test_an_upstream_picks_the_steps_and_may_scroll(site, stub, tmp_path):
+    def pick(state, options):
+        return next((each for each in options if each.startswith("click")), "scroll")
+
+    def reply(body):
+        found = jev(pick)(body)
+        found["answers"]["goal_reached"]["noul"] = 0.97 * ("Nine" in body["state"]["text"])
+        return found
+
+    model = stub(reply)
+    remote = {"kind": "systemone", "url": model.url, "retries": 0}
+    write_settings(tmp_path, models={"remote": remote}, default_models=["remote"])
+    page = """<body onscroll="more.innerHTML ||= '<a href=/hours>Visit</a>'">
+      <input aria-label=Note><p id=more style="height: 3000px"></p>"""
+    url = site({"/": page, "/hours": HOURS}).url
+    with Browser(tmp_path) as browser:
+        result = browser.browse("Show the opening hours", url, expect="Nine to five")
+        assert [step.action[:6] for step in result.steps] == ["Scroll", "Click ", "Stop"]
+        assert result.status == "confirmed" and len(model.posts) == 3
+        model.reply = lambda _: (500, {}, {})
+        assert browser.browse("Show the hours", url).status == "failed"
+
+
+@pytest.mark.parametrize("then", ["allow", "deny"])
+def test_a_gate_rule_settles_it_without_a_person(site, browser, tmp_path, then):
+    write_settings(tmp_path, gate={"rules": [{"tool": "browser_delete", "then": then}]})
+    form = "<form method=post action=/x><button>Delete drafts</button></form>"
+    server = site({"/": form, "/x": HOURS})
+    ruled = Browser(tmp_path, judge=browser.adjudge)
+    result = ruled.browse("Delete the drafts", server.url, approve=pytest.fail, max_steps=1)
+    assert ("POST /x" in server.seen) == (then == "allow") == (result.status != "not_approved")
+
+
+def test_at_a_terminal_with_a_secret(site, tmp_path):
+    form = """<form method=post action=/in><label>PIN <input type=password name=p></label>
+      <button>Log in</button></form>"""
+    drafts = """<h1>Hello plum77</h1><form method=post action=/x
+      onsubmit="return confirm('Pay, plum77?\\x1b[2K')"><button>Delete drafts</button></form>"""
+    server = site({"/": form, "/in": drafts})
+    command = ["browse", "Log in and delete the drafts", "--url", server.url, "--dir", tmp_path]
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal, "rb") as stdin:
+        keys.write(b"y\n\n")
+        done = adjudge(*command, "--secret", "pin=PIN", env={"PIN": "plum77"}, stdin=stdin)
+    assert done.returncode == 1 and done.stdout.startswith("not_approved")
+    assert done.stderr.count("Allow it? [y/N]") == 2 and "\x1b" not in done.stderr
+    assert "POST /in p=plum77" in server.seen and "POST /x" not in server.seen
+    kept = b"".join(each.read_bytes() for each in tmp_path.rglob("*") if each.is_file())
+    assert b"plum77" not in kept and "plum77" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("control", ["<a href=/slow>", "<a href=# onclick='for (;;);'>"])
+def test_the_time_budget_ends_a_wait_for_a_server_or_a_frozen_page(
+    site, browser, monkeypatch, control
+):
+    monkeypatch.setattr(running, "GRACE_SECONDS", 0)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        slow = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        url = site({"/": f"{control}Opening hours</a>", "/slow": slow}).url
+        result = browser.browse("Show the opening hours", url, seconds=1.5, allow_sites=[slow])
+    assert result.status == "out_of_budget"
+
+
+def test_it_returns_to_the_likeliest_page_and_checks_that_one(site, browser, monkeypatch):
+    goals = iter([0, 0.5, 0])
+    monkeypatch.setattr(running, "chance", lambda _, q: next(goals) if q == "goal_reached" else 0)
+    pages = {"/": "<a href=/hours>Opening hours</a>", "/hours": "Nine <a href=/z>Winter</a>"}
+    url = site(pages | {"/z": "<a href=/>Home</a>"}).url
+    result = browser.browse("Show cafe winter opening hours", url, expect="Nine", max_steps=2)
+    assert result.steps[-1].action == "Return to the likeliest page"
+    assert (result.status, result.url) == ("confirmed", f"{url}/hours")
+
+
+def test_a_secret_in_a_locked_field_is_not_pictured(site, browser, tmp_path):
+    url = site({"/": "<input readonly value=plum77><button>Look</button>"}).url
+    given = {"secrets": {"pin": "plum77"}, "trace": tmp_path / "trace.html", "max_steps": 1}
+    assert not any(step.screenshot for step in browser.browse("Look", url, **given).steps)
+
+
+def test_a_link_that_runs_a_script_is_gated(site, browser):
+    link = "<a href=/x onclick=\"fetch('/x', {method: 'POST'})\">Delete the saved drafts</a>"
+    server = site({"/": link})
+    assert browser.browse("Delete the saved drafts", server.url).status == "not_approved"
+    assert not any("/x" in each for each in server.seen)
+
+
+def test_a_dialog_refused_on_arrival_stops_it_there(site, browser):
+    url = site({"/": "<a href=/hours>Hours</a><script>confirm('Erase all?')</script>"}).url
+    result = browser.browse("Show the hours", url)
+    assert (result.status, result.steps) == ("not_approved", []) and url in result.reason

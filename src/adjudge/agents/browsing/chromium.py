@@ -81,7 +81,7 @@ class Tab:
         self._frames: list[tuple[playwright.Frame, playwright.JSHandle]] = []
         self._loading: set[playwright.Request] = set()
         self._raw = View()  # with its secrets
-        self.confirms: Callable[[str], bool] = lambda _: False
+        self.confirms: Callable[[str, View], bool] = lambda _message, _view: False
         context.set_default_timeout(ACTION_MS)
         context.add_init_script(_TIMERS)
         context.on("request", lambda request: self._loading.add(request))
@@ -95,6 +95,19 @@ class Tab:
         """The newest pop-up that was let load, or the first page."""
         loaded = [each for each in self._context.pages if each.url.startswith("http")]
         return loaded[-1] if loaded else self._first
+
+    def close_when(self, is_overdue: Callable[[], bool]) -> None:
+        """A call into a frozen page never returns. Another page's ticks still reach us in it."""
+
+        def tick(_: object) -> None:
+            if is_overdue():
+                with suppress(BrowserError):
+                    self._context.close()
+
+        assert self._context.browser
+        clock = self._context.browser.new_page()
+        clock.on("console", tick)
+        clock.evaluate("setInterval(() => console.log(0), 500)")
 
     def open(self, url: str, seconds: float) -> None:
         self._page.goto(url, wait_until="commit", timeout=min(LOAD_MS, seconds * 1000))
@@ -164,7 +177,8 @@ class Tab:
 
     def _answer(self, dialog: playwright.Dialog) -> None:
         is_question = dialog.type in ("confirm", "prompt")
-        is_agreed = not is_question or self.confirms(self._secrets.hide(dialog.message))
+        hide, page = self._secrets.hide, dialog.page or self._page  # it may not have been read yet
+        is_agreed = not is_question or self.confirms(hide(dialog.message), View(hide(page.url)))
         with suppress(BrowserError):
             dialog.accept() if is_agreed else dialog.dismiss()
 
@@ -184,7 +198,8 @@ class Tab:
         data = [json.loads(h.evaluate("read => read.json")) | {"url": f.url} for f, h in frames]
         url, hide = self._page.url, self._secrets.hide
         raw, view = View.of(url, data), View.of(hide(url), self._secrets.hide_in(data))
-        shown = " ".join([raw.text, *(f"{c.name} {c.value} {c.hints}" for c in raw.controls)])
+        labels = (f"{c.name} {c.value} {c.hints}" for c in raw.controls)
+        shown = " ".join([raw.text, *labels, *(each["filled"] for each in data)])
         view.shows_secret = hide(shown) != shown
         if keep:
             self._raw, self._frames = raw, frames

@@ -25,6 +25,8 @@ _PATTERNS = {kind: re.compile(rf"\b(?:{each})\b", re.IGNORECASE) for kind, each 
 _AGREES = re.compile(
     r"\W*$|(?:yes|ok|okay|confirm|continue|proceed|submit|finish|go|do it)\b", re.I
 )
+_MESSAGE = re.compile(r"\b(?:message|comment|reply|chat|send)\b", re.IGNORECASE)
+_OWN = re.compile(r"\W*\w+ (?:all )?(?:my|this)\b", re.IGNORECASE)  # a help page says "your"
 _CARD = re.compile(r"\bcc-|card ?(?:number|no)|\b(?:cv[vc]|iban)\b", re.IGNORECASE)
 
 
@@ -46,17 +48,20 @@ def hazard_of(move: Move, view: View) -> str | None:
     if not (control := move.control) or move.verb == "type":
         return None
     if move.edits:  # some act as soon as they are set
-        return _kind(move.chosen or control.name, leading=True) if not control.form else None
+        acts = control.is_scripted or not (control.form and view.submitter(control))
+        return _kind(move.chosen or control.name, leading=True) if acts else None
     if move.verb != "click":  # Enter presses the form's first button, which may not be the nearest
         buttons = [each for each in view.form_of(control) if each.type == "submit" and each.form]
         pressed = (*buttons[:1], view.submitter(control))
         kinds = (_pressing(each, view) for each in pressed if each)
-        return next(filter(None, kinds), None) or _submitting(control, view)
+        kind = next(filter(None, kinds), None) or _submitting(control, view)
+        return kind or ("send" if move.verb == "enter" and _MESSAGE.search(control.name) else None)
     if len(control.key) > 1:
         return _pressing(control, view)
     # A plain link that speaks of ordering or posting is mostly something to read.
     kind = _kind(control.name, leading=True)
-    is_command = kind and (len(control.name.split()) <= 3 or kind == _address(control.href))
+    is_worded_so = len(control.name.split()) <= 3 or _OWN.match(control.name)
+    is_command = kind and (control.is_scripted or is_worded_so or kind == _address(control.href))
     is_deletion = _address(control.href) == "delete" and "." not in control.href.rsplit("/")[-1]
     return kind if is_command else "delete" if is_deletion else None
 

@@ -6,6 +6,8 @@
     [role^=menuitem], [role=option], [role=checkbox], [role=radio], [role=switch], [role=treeitem],
     [role=combobox]`;
   const FIELD = "input, select, textarea";
+  const SCRIPTED = `[onclick], [onchange], [data-method], [data-turbo-method], [hx-post],
+    [hx-delete]`;
   const SHORT = 200;
   const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
   const short = (text) => (text.length <= SHORT ? text : "");
@@ -19,7 +21,7 @@
     return slotted.length ? slotted : (node.shadowRoot ?? node).childNodes;
   };
 
-  const texts = new Map(), found = [], headings = [], notices = [], overlays = [];
+  const texts = new Map(), found = [], headings = [], notices = [], overlays = [], filled = [];
   let busy = false;
   const walk = (node, isVisible) => {
     if (node.nodeType === Node.TEXT_NODE) return isVisible ? node.data : "";
@@ -28,11 +30,17 @@
     if (style.display !== "contents" && !node.checkVisibility()) return "";
     const shown = style.visibility === "visible";
     if (shown && node.matches(CONTROL)) found.push(node);
-    if (node.matches(FIELD)) return " ";
+    if (node.matches(FIELD)) {
+      if (node.type !== "password") filled.push(node.value, node.placeholder, node.innerText);
+      return " ";
+    }
     let text = "";
     const isShut = node.matches("details:not([open])");
     for (const child of children(node)) text += walk(child, shown && !isShut);
-    if (node.isContentEditable) text = "";
+    if (node.isContentEditable) {
+      filled.push(text);
+      text = "";
+    }
     texts.set(node, text);
     if (shown) {
       if (node.matches("h1, h2, h3, [role=heading]")) headings.push(node);
@@ -146,6 +154,7 @@
       is_search: kind === "field" && (el.type === "search" || Boolean(within(el, "search, [role=search]")) ||
         /\bsearch|^q\b/i.test(`${el.name ?? ""} ${name} ${el.placeholder ?? ""}`)),
       in_menu: Boolean(within(el, "nav, header, [role=navigation], [role=tablist], [role=menu]")),
+      is_scripted: el.matches(SCRIPTED),
       in_view: inView,
       covered,
       dialog: textOf(within(el, "dialog, [role=dialog], [role=alertdialog]")),
@@ -161,6 +170,7 @@
     title: tidy(document.title),
     heading: tidy([heading, next?.matches("h2") && next].map(textOf).join(" ")),
     text,
+    filled: filled.join(" "), // a field that cannot be used is still pictured
     notices: [...new Set(notices.map(textOf).filter(short))],
     controls,
     busy: busy || (isVeiled && !controls.length),

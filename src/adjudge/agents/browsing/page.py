@@ -24,6 +24,7 @@ class Control:
     posts: bool = False
     is_search: bool = False
     in_menu: bool = False
+    is_scripted: bool = False  # its markup says that using it runs something
     in_view: bool = True
     covered: bool = False
     dialog: str = ""

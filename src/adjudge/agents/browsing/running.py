@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from adjudge.agents.advice import chance, consult, ends, is_ruled
 from adjudge.agents.browsing.chromium import BrowserError, Tab
@@ -21,6 +22,7 @@ from adjudge.service import Adjudge
 STEP, SELECT = "browse-step", "browse-select"
 LIKELY = 0.6  # of the goal: wandering on from such a page loses more than it finds
 WORTH_RETURNING = 0.3
+GRACE_SECONDS = 10.0  # past the budget, for the last look at a page that still answers
 SCORES_KEPT, TEXT_KEPT = 6, 4000
 
 Ending = tuple[Status, str]
@@ -47,18 +49,21 @@ class Run:
     def finish(self) -> Result:
         started = time.monotonic()
         self._deadline = started + self.request.seconds
-        self.tab.confirms = lambda message: self._untimed(self.guard.confirms, message)
+        self.tab.confirms = partial(self._untimed, self.guard.confirms)
         status, reason = self._loop()
         return self._result(status, reason, time.monotonic() - started)
 
     def _loop(self) -> Ending:
         try:
+            self.tab.close_when(lambda: time.monotonic() > self._deadline + GRACE_SECONDS)
             self.tab.open(self.request.url, self.request.seconds)
             self.view = self.tab.look(self._deadline)
             while True:
                 if ending := self._step():
                     return ending
         except (BrowserError, Unavailable) as error:
+            if isinstance(error, BrowserError) and time.monotonic() > self._deadline:
+                return "out_of_budget", f"All {self.request.seconds:g} seconds are spent waiting."
             if self.fence.blocked and not self.steps:
                 site = self.secrets.hide(self.fence.blocked[0])
                 return "failed", f"The address leads to {site}, another site."
@@ -66,6 +71,8 @@ class Run:
 
     def _step(self) -> Ending | None:
         view = self.view
+        if self.guard.refusal:  # of a dialog that the page opened by itself
+            return "not_approved", self.guard.refusal
         if not view.controls and (view.busy or not view.text):
             return "stuck", "The page showed nothing to use."
         started = time.perf_counter()
@@ -137,7 +144,7 @@ class Run:
             self._complete(move, move.control, situation)
         before, blocked, effect = self.view, len(self.fence.blocked), ""
         step.action = str(move)
-        if self._untimed(self.guard.allows, move):
+        if self._untimed(self.guard.allows, move, before):
             try:
                 self.tab.do(move, before)
             except BrowserError as error:
@@ -162,10 +169,10 @@ class Run:
             about = {"task": self.task.text, "page": self.view.heading, "field": control.label}
             move.text = Text(self.writer(about), "writer")
 
-    def _untimed(self, ask: Callable[..., bool], about: Move | str) -> bool:
+    def _untimed(self, ask: Callable[..., bool], about: Move | str, view: View) -> bool:
         """The time that a person takes to answer is not the agent's."""
         started = time.monotonic()
-        answer = ask(about, self.view)
+        answer = ask(about, view)
         self._deadline += time.monotonic() - started
         return answer
 
