@@ -15,6 +15,7 @@ from adjudge.models.local import LocalModel
 from adjudge.models.settings import LocalSettings
 
 NUDGE = 1e-3  # small enough that no probability rounds to 0 or 1
+PENALTY = 2.0
 MODEL = LocalModel(LocalSettings())
 
 
@@ -29,10 +30,10 @@ def term_values(cases, name, term, weight):
     return [(each - each[-1]) / NUDGE for each in odds]
 
 
-def features(decision, name, states, signals=None):
+def features(decision, name, states):
     cases = [prepare(decision, state, {}) for state in states]
     outcomes, columns = cases[0].questions[name].outcomes, {}
-    for term, weight in (signals or decision.questions[name].signals).items():
+    for term, weight in decision.questions[name].signals.items():
         if isinstance(weight, dict):
             values = term_values(cases, name, term, {outcomes[0]: 1})
             for outcome in weight:
@@ -44,7 +45,7 @@ def features(decision, name, states, signals=None):
     return list(columns), rows, [case.questions[name].outcomes for case in cases]
 
 
-def solve(rows, truths, penalty=2.0):
+def solve(rows, truths):
     width = max(map(len, rows))
     x = np.array([np.pad(each, ((0, width - len(each)), (0, 0))) for each in rows])
     absent = np.array([np.arange(width) >= len(each) for each in rows]) * -1e9
@@ -55,8 +56,8 @@ def solve(rows, truths, penalty=2.0):
 
     def loss(weights):
         logs = log_softmax(x @ weights + absent, axis=1)
-        slope = np.einsum("co,cof->f", np.exp(logs) - target, x) + penalty * scale**2 * weights
-        return -(logs * target).sum() + penalty / 2 * ((scale * weights) ** 2).sum(), slope
+        slope = np.einsum("co,cof->f", np.exp(logs) - target, x) + PENALTY * scale**2 * weights
+        return -(logs * target).sum() + PENALTY / 2 * ((scale * weights) ** 2).sum(), slope
 
     return minimize(loss, np.zeros(x.shape[2]), jac=True, method="L-BFGS-B").x
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from ipaddress import ip_address
 from typing import Annotated, Any, TypeVar
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, BaseModel, PlainValidator, ValidationError
 from pydantic_core import ErrorDetails, PydanticCustomError, from_json
@@ -18,7 +19,7 @@ MAX_BYTES = 32 * 2**20
 MAX_NESTING = 64
 MAX_VALUES = 1_000_000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -26,7 +27,7 @@ Record = TypeVar("Record", bound=BaseModel)
 def check_json(value: Any, depth: int = 0) -> Any:
     """Refuse what JSON cannot carry, so that Python callers meet the same limits as HTTP ones."""
     if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+        if not value.isascii() and SURROGATE.search(value):
             raise ValueError("holds a lone surrogate, which is not valid Unicode")
     elif isinstance(value, dict | list | tuple):
         if depth >= MAX_NESTING:
@@ -139,6 +140,13 @@ def lookup(state: Any, path: str) -> Any:
         else:
             state = state.get(part) if isinstance(state, dict) else None
     return state if parts else None
+
+
+def split_web_url(url: str) -> SplitResult:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("give a URL that starts with http:// or https://")
+    return parts
 
 
 def is_loopback(host: str | None) -> bool:

@@ -121,7 +121,7 @@ class Project:
         """The decision as its file reads now."""
         if name in self._loaded:
             file, stamp, decision = self._loaded[name]
-            if _stamp(file) == stamp:
+            if file_stamp(file) == stamp:
                 return decision
         names = self.file_names()
         found = find_file(self.folder / "decisions", name) if name in names else None
@@ -136,7 +136,7 @@ class Project:
             raise NotFound(f"There is no decision {name!r}. {hint}")
         if name == SYSTEM_ONE:
             raise ConfigError(f"{found}: the name {SYSTEM_ONE!r} is taken; rename the file")
-        stamp = _stamp(found)
+        stamp = file_stamp(found)
         decision = yamlfile.load(found, Decision, **self._context)
         self._loaded[name] = found, stamp, decision
         return decision
@@ -241,7 +241,7 @@ def _is_misnamed(name: str, stem: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(stem)}\.ya?ml(\.txt)?", name, re.IGNORECASE))
 
 
-def _stamp(file: Path) -> tuple[int, ...]:
+def file_stamp(file: Path) -> tuple[int, ...]:
     try:
         stat = file.stat()
     except OSError:

@@ -1,17 +1,14 @@
 """How every agent control reaches its bundled decision."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from adjudge.content import validate
+from adjudge.content import SURROGATE, validate
 from adjudge.errors import InvalidInput, ModelError
 from adjudge.ledger.masking import mask
 from adjudge.records import Case, Verdict
 from adjudge.service import Adjudge
-
-_SURROGATES = re.compile("[\ud800-\udfff]")  # hosts cut their strings in the middle of an emoji
 
 State = Mapping[str, Any]
 
@@ -62,8 +59,8 @@ def chance(verdict: Verdict, question: str = "") -> float:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, str):
-        return value if value.isascii() else _SURROGATES.sub("\ufffd", value)
+    if isinstance(value, str):  # hosts cut their strings in the middle of an emoji
+        return value if value.isascii() else SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):
         return {_plain(key): _plain(each) for key, each in value.items()}
     return [*map(_plain, value)] if isinstance(value, list | tuple) else value

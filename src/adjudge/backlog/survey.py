@@ -8,6 +8,7 @@ from adjudge.casefiles.reading import Columns, read_cases
 from adjudge.casefiles.tables import PLAIN, Form
 from adjudge.casefiles.writing import check_fits, is_table
 from adjudge.errors import InvalidInput
+from adjudge.project import file_stamp
 
 
 @dataclass
@@ -20,10 +21,10 @@ class Survey:
     absent: set[str] = field(default_factory=set)  # of the fields wanted, those in no row
 
     def __post_init__(self) -> None:
-        self._stamp = _stamp(self.path)
+        self._stamp = file_stamp(self.path)
 
     def check_unchanged(self) -> None:
-        if _stamp(self.path) != self._stamp:
+        if file_stamp(self.path) != self._stamp:
             raise InvalidInput(f"{self.path} changed while it was being decided.")
 
 
@@ -49,11 +50,3 @@ def survey(source: Path, columns: Columns, output: Path, wanted: set[str]) -> Su
     with source.open("rb") as file:
         found.digest = hashlib.file_digest(file, "sha256").hexdigest()
     return found
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        stat = path.stat()
-    except OSError:
-        return ()
-    return stat.st_mtime_ns, stat.st_size, stat.st_ino

@@ -61,6 +61,14 @@ def say_bars(probabilities: Mapping[str, float], most: int = 10) -> None:
         say(f"  and {len(ranked) - most} more (see --json)")
 
 
+def read_bytes(file: Path) -> bytes:
+    """`-` is standard input."""
+    try:
+        return sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
+
+
 def dir_flag(folder: Path | None) -> str:
     """For a command that is printed for the user to run next."""
     return f" --dir {shlex.quote(str(folder))}" if folder else ""

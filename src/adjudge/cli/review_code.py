@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from adjudge.cli.output import AsJson, Dir, dir_flag, say, say_json
+from adjudge.cli.output import AsJson, Dir, dir_flag, read_bytes, say, say_json
 from adjudge.errors import InvalidInput
 
 Format = StrEnum("Format", ["text", "json", "markdown", "sarif"])
@@ -37,7 +37,7 @@ def review_code(
         raise InvalidInput("Give --diff, or a range or --staged, but not both.")
     if as_json and form is Format.markdown:
         raise InvalidInput("Give --json or --format markdown, not both.")
-    given = _read(diff) if diff else None
+    given = read_bytes(diff) if diff else None
     with CodeReviewer(folder, repo=repo) as reviewer:
         if given is None:
             review = reviewer.review_git(revisions, staged=staged, threshold=threshold)
@@ -76,10 +76,3 @@ def review_label(
     if as_json:
         return say_json(receipt)
     say(f"Labelled. To learn from labels: adjudge learn {receipt.decision}{dir_flag(folder)}")
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adjudge.cli.output import Dir, say
+from adjudge.cli.output import Dir, read_bytes, say
 from adjudge.errors import InvalidInput
 
 
@@ -51,11 +51,10 @@ def _read(file: Path) -> tuple[Any, Any]:
     """A list, or a request body that holds one."""
     import json
 
+    data = read_bytes(file)
     try:
         # This parser takes a byte-order mark, UTF-16, and the half of an emoji that a host left.
-        document = json.loads(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes())
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
+        document = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{file} is not one JSON message list: {error}.") from None
     messages = document.get(_field(document)) if isinstance(document, dict) else document

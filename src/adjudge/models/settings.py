@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from adjudge.content import split_web_url
 from adjudge.errors import Misplaced
 from adjudge.records import Name, Names, Strict
 
@@ -38,9 +38,7 @@ class LocalSettings(Strict):
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("give a URL that starts with http:// or https://")
+    parts = split_web_url(url)
     if parts.username or parts.password:
         raise ValueError("a URL cannot hold a key: name its variable under `key_env`")
     return url

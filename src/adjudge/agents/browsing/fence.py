@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from adjudge.content import split_web_url
+
 
 def web_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("give a URL that starts with http:// or https://")
+    parts = split_web_url(url)
     if "@" in parts.netloc or "\\" in parts.netloc or " " in parts.netloc:
         raise ValueError("a URL's host cannot hold a password, a backslash or a space")
     return url

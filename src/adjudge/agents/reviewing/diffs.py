@@ -1,6 +1,6 @@
 """Reads unified diffs as people save them. A damaged file spoils only itself."""
 
-import codecs
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -54,16 +54,11 @@ class FileDiff:
 
 
 def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if data[1:8:2] == b"\0\0\0\0":
-        return data.decode("utf-16-le", "replace")
-    return data.decode("utf-8", "replace")
+    return data.decode(json.detect_encoding(data), "replace")  # PowerShell writes UTF-16
 
 
 def parse(diff: str | bytes) -> list[FileDiff]:
     text = decode(diff if isinstance(diff, bytes) else diff.encode(errors="replace"))
-    text = text.removeprefix("\ufeff")
     if text.startswith("\x1b["):
         text = _COLOUR.sub("", text)
     # Not splitlines(): a form feed or U+2028 is part of its line.

@@ -26,7 +26,7 @@ from adjudge.service import Adjudge
 
 FILE_DECISION, EVIDENCE_DECISION = "code-review-file", "code-review-evidence"
 MOST_PARTS = 12  # of one file, for the model. Code reads them all
-NOISE = 0.02  # below this, a model that learned from few labels orders files by chance
+NOISE = 0.02  # below this, the model cannot tell files apart, so their facts order them
 
 Rated = tuple[FileReview, list[Passage]]
 
