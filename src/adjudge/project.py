@@ -26,9 +26,13 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 class Webhook(Strict):
-    url: Url
-    secret_env: Variable
-    decisions: Names | None = None
+    url: Url = Field(description="Where each label or retraction is posted")
+    secret_env: Variable = Field(
+        description="The environment variable that holds the signing secret"
+    )
+    decisions: Names | None = Field(
+        None, description="Only these decisions' reviews; by default, all"
+    )
 
     @property
     def id(self) -> str:
@@ -37,21 +41,68 @@ class Webhook(Strict):
 
 
 class Settings(Strict):
-    """`adjudge.yaml`."""
+    """`adjudge.yaml`. The file and each key are optional. A server reads it when it starts."""
 
-    models: dict[Name, ModelSettings] = Field(default_factory=dict)
-    default_models: Names = Field([LEARNED, LOCAL], min_length=1)
-    ledger: str | None = Field(None, repr=False)
-    record: bool = True
-    redact: Names = Field(default_factory=list)
-    retention_days: float | None = Field(None, gt=0, le=36_500)
-    webhooks: list[Webhook] = Field(default_factory=list)
-    hosts: Names = Field(default_factory=list)
-    max_pending: int = Field(256, ge=1, le=10_000)
-    rate_limits: dict[Name, Annotated[float, Field(ge=1e-6, le=1e9)]] = Field(default_factory=dict)
-    gate: GateSettings = GateSettings()
-    steering: SteeringSettings = SteeringSettings()
-    browser: str | None = Field(None, min_length=1)
+    models: dict[Name, ModelSettings] = Field(
+        default_factory=dict,
+        description="Local models and upstreams, by name. `local` and `learned` always exist",
+    )
+    default_models: Names = Field(
+        [LEARNED, LOCAL],
+        min_length=1,
+        description="For `/v1/systemone`, and decisions that name none",
+    )
+    ledger: str | None = Field(
+        None,
+        repr=False,
+        description="A PostgreSQL URL, in place of the SQLite file. `ADJUDGE_LEDGER` outranks "
+        "it. See docs/postgres.md",
+    )
+    record: bool = Field(
+        True, description="`false` keeps the states sent to `/v1/systemone` out of the ledger"
+    )
+    redact: Names = Field(
+        default_factory=list,
+        description="Fields kept out of the ledger, in every decision. See "
+        "docs/ledger.md#what-is-kept",
+    )
+    retention_days: float | None = Field(
+        None,
+        gt=0,
+        le=36_500,
+        description="Erases the content of older verdicts, unless they are labelled or queued",
+    )
+    webhooks: list[Webhook] = Field(
+        default_factory=list,
+        description="Who is told of reviews. See docs/http.md#learning-of-a-review",
+    )
+    hosts: Names = Field(
+        default_factory=list,
+        description="The names that the console is served under. See docs/http.md#keys",
+    )
+    max_pending: int = Field(
+        256,
+        ge=1,
+        le=10_000,
+        description="Requests in progress before the server answers 429. Up to 1,024 more may be "
+        "waiting for upstreams",
+    )
+    rate_limits: dict[Name, Annotated[float, Field(ge=1e-6, le=1e9)]] = Field(
+        default_factory=dict,
+        description="Requests a second, by the key's name. See docs/http.md#rate-limits",
+    )
+    gate: GateSettings = Field(
+        GateSettings(), description="The tool gate's policy. See docs/gate.md#policy"
+    )
+    steering: SteeringSettings = Field(
+        SteeringSettings(),
+        description="What is checked in Claude Code, Codex and pi. See docs/steering-hosts.md",
+    )
+    browser: str | None = Field(
+        None,
+        min_length=1,
+        description="The Chromium program for `browse`; by default, the one on PATH",
+    )
 
     @cached_property
     def lineup(self) -> Lineup:

@@ -42,7 +42,7 @@ class _Answer(_Frozen):
 
 class NoulAnswer(_Answer):
     type: Literal["noul"] = "noul"
-    noul: float
+    noul: float = Field(description="The probability of yes")
 
     @property
     def distribution(self) -> dict[str, float]:
@@ -51,23 +51,23 @@ class NoulAnswer(_Answer):
 
 class ChoiceAnswer(_Answer):
     type: Literal["choice"] = "choice"
-    choice: str
-    confidence: float
-    probabilities: dict[str, float]
+    choice: str = Field(description="The likeliest option")
+    confidence: float = Field(description="0 at even odds, and 1 at certainty")
+    probabilities: dict[str, float] = Field(description="By option")
 
 
 class ScoreAnswer(_Answer):
     type: Literal["score"] = "score"
-    score: float
-    confidence: float
-    legend: dict[str, Any]
-    probabilities: dict[str, float]
+    score: float = Field(description="The mean level, weighted by probability")
+    confidence: float = Field(description="1 if all is on one level, and less as it spreads")
+    legend: dict[str, Any] = Field(description="Each level's text, by its index")
+    probabilities: dict[str, float] = Field(description="By the level's index")
 
 
 class BoxAnswer(_Answer):
     type: Literal["box"] = "box"
-    box: dict[str, float]
-    confidence: float | None
+    box: dict[str, float] = Field(description="`top`, `bottom`, `left` and `right`, as fractions")
+    confidence: float | None = Field(description="As the upstream gave it")
 
     @property
     def distribution(self) -> dict[str, float]:
@@ -78,7 +78,9 @@ Answer = Annotated[NoulAnswer | ChoiceAnswer | ScoreAnswer | BoxAnswer, Field(di
 
 
 class _Question(_Frozen):
-    instructions: Content | None = None
+    instructions: Content | None = Field(
+        default=None, description="The question. Backticks name a field of the state"
+    )
 
     @property
     def fingerprint(self) -> str:
@@ -91,15 +93,19 @@ class _Question(_Frozen):
 
 
 class NoulCriteria(_Frozen):
-    true: Content | None = Field(None, validation_alias=AliasChoices("true", "yes"))
-    false: Content | None = Field(None, validation_alias=AliasChoices("false", "no"))
+    true: Content | None = Field(
+        None, validation_alias=AliasChoices("true", "yes"), description="What a yes looks like"
+    )
+    false: Content | None = Field(
+        None, validation_alias=AliasChoices("false", "no"), description="What a no looks like"
+    )
 
 
 class Noul(_Question):
     """A yes/no question: `Noul(instructions="Is the customer pleased?")`."""
 
     type: Literal["noul"] = "noul"
-    criteria: NoulCriteria | None = None
+    criteria: NoulCriteria | None = Field(default=None, description="Descriptions of the two sides")
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
@@ -126,7 +132,9 @@ class Choice(_Question):
     """One of several options: `Choice(criteria={"billing": "Payments", "sales": None})`."""
 
     type: Literal["choice"] = "choice"
-    criteria: Annotated[dict[Text, Content | None], Field(min_length=1, max_length=MAX_OPTIONS)]
+    criteria: Annotated[dict[Text, Content | None], Field(min_length=1, max_length=MAX_OPTIONS)] = (
+        Field(description="Up to 255 options: each name with its description, or null")
+    )
 
     @property
     def outcomes(self) -> list[str]:
@@ -150,7 +158,9 @@ class Score(_Question):
     """A level on a scale, lowest first: `Score(criteria=["Cosmetic", "Annoying", "Blocking"])`."""
 
     type: Literal["score"] = "score"
-    criteria: Annotated[list[Content], Field(min_length=1, max_length=MAX_LEVELS)]
+    criteria: Annotated[list[Content], Field(min_length=1, max_length=MAX_LEVELS)] = Field(
+        description="Up to 10 levels, lowest first"
+    )
 
     @property
     def outcomes(self) -> list[str]:

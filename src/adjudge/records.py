@@ -48,19 +48,23 @@ class Strict(BaseModel):
 class AskRequest(BaseModel):
     """The body of `POST /v1/systemone`. Other fields are ignored, as the protocol requires."""
 
-    model: Name
-    state: Content
+    model: Name = Field(
+        description="A name from `GET /v1/models`. Any `jev-*` means `default_models`"
+    )
+    state: Content = Field(description="What the questions are about")
     questions: Annotated[
         dict[Annotated[Text, Field(min_length=1)], Question],
         Field(min_length=1, max_length=MAX_QUESTIONS),
-    ]
-    record: bool = True
-    assets: dict[Text, dict[Text, Json]] | None = None  # images, which are only forwarded
+    ] = Field(description="By ids of your choice, up to 2,000")
+    record: bool = Field(default=True, description="`false` keeps the state out of the ledger")
+    assets: dict[Text, dict[Text, Json]] | None = Field(
+        default=None, description="Images, which are only forwarded to a `systemone` upstream"
+    )
 
 
 class Usage(BaseModel):
-    input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: int = Field(default=0, description="Tokens read")
+    output_tokens: int = Field(default=0, description="Tokens written, by an upstream")
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -80,22 +84,30 @@ class Answers(dict[str, Answer]):
 
 
 class AskResponse(BaseModel):
-    model: str
-    answers: dict[str, Answer]
-    usage: Usage
-    x_verdict_id: str
+    model: str = Field(description="The model that really answered")
+    answers: dict[str, Answer] = Field(description="By question id")
+    usage: Usage = Field(description="Tokens")
+    x_verdict_id: str = Field(description="Its id in the ledger")
 
 
 class Case(Strict):
-    input: Content
-    case_id: CaseId | None = None
-    facts: dict[Text, Json] = Field(default_factory=dict)
+    input: Content = Field(description="The state")
+    case_id: CaseId | None = Field(
+        default=None, description="Makes the call safe to repeat. See docs/decisions.md#case-ids"
+    )
+    facts: dict[Text, Json] = Field(
+        default_factory=dict, description="Values that your code computed, for rules to read"
+    )
 
 
 class DecideRequest(Case):
-    decision: Name | None = None
-    options: Annotated[list[Name], Field(min_length=1, max_length=MAX_OPTIONS + 3)] | None = None
-    queue: bool = Field(True, description="False keeps the case out of the queue, unless audited")
+    decision: Name | None = Field(default=None, description="Its name")
+    options: Annotated[list[Name], Field(min_length=1, max_length=MAX_OPTIONS + 3)] | None = Field(
+        default=None,
+        description="In place of `decision`: selects the one whose outcome question has this set "
+        "of options, in any order. The reserved outcomes may be left out",
+    )
+    queue: bool = Field(True, description="`false` keeps the case out of the queue, unless audited")
 
     @model_validator(mode="after")
     def _names_a_decision(self) -> Self:
@@ -105,9 +117,16 @@ class DecideRequest(Case):
 
 
 class LabelRequest(Strict):
-    answers: Labels = Field(default_factory=dict)
-    outcome: CaseId | None = None
-    note: Note | None = None
+    """It needs `answers` or `outcome`. See docs/decisions.md#labels-and-readbacks"""
+
+    answers: Labels = Field(
+        default_factory=dict,
+        description="By question: an option, a level's index or text, or yes or no",
+    )
+    outcome: CaseId | None = Field(
+        default=None, description="By default, the rules applied to the answers"
+    )
+    note: Note | None = Field(default=None, description="For people; kept in the history")
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -117,31 +136,39 @@ class LabelRequest(Strict):
 
 
 class LabelledCase(Case):
-    expected: Labels = Field(default_factory=dict)
-    slice: CaseId | None = None
-    audit_id: Name | None = None  # from `sample`: these labels answer that audit
+    expected: Labels = Field(default_factory=dict, description="The right answers, by question")
+    slice: CaseId | None = Field(default=None, description="A group that `eval` reports on apart")
+    audit_id: Name | None = Field(
+        default=None, description="From `sample`: these labels answer that audit"
+    )
 
 
 class ImportRequest(Strict):
-    cases: list[LabelledCase]
-    random_sample: bool = False
+    cases: list[LabelledCase] = Field(description="With their labels")
+    random_sample: bool = Field(
+        default=False, description="Vouches that they are a fair sample of traffic, fit to certify"
+    )
 
 
 class SampleRequest(Strict):
-    cases: list[Case]
-    count: int = Field(300, ge=1, le=100_000)
+    cases: list[Case] = Field(description="Like your future traffic")
+    count: int = Field(300, ge=1, le=100_000, description="How many to draw")
 
 
 class AdoptRequest(Strict):
-    fingerprint: Name
-    name: Name
+    fingerprint: Name = Field(description="From `GET /questions`")
+    name: Name = Field(description="The decision to create")
     teach: bool = Field(False, description="Learn from the upstream that answers it now")
 
 
 class ReadbackRequest(Strict):
-    observed: Json = None
-    outcome: CaseId | None = None
-    note: Note | None = None
+    """It needs at least one field, and never changes the outcome."""
+
+    observed: Json = Field(default=None, description="What was seen afterwards")
+    outcome: CaseId | None = Field(
+        default=None, description="If it differs from the verdict's, the verdict is queued"
+    )
+    note: Note | None = Field(default=None, description="For people; kept in the history")
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -155,39 +182,42 @@ class WaitRequest(Strict):
 
 
 class VerdictFilter(Strict):
-    decision: Name | None = None
-    case_id: CaseId | None = None
-    outcome: Name | None = None
-    model: Name | None = None
+    decision: Name | None = Field(default=None, description="Only this decision's")
+    case_id: CaseId | None = Field(default=None, description="Only this case's")
+    outcome: Name | None = Field(default=None, description="Only those with this outcome")
+    model: Name | None = Field(default=None, description="Only this model's")
     since: datetime | None = Field(None, description="A date or a time; UTC unless it says")
     until: datetime | None = Field(None, description="Up to, and not including")
     search: Name | None = Field(None, description="An id, a case id, or text in the state")
-    queued: bool | None = None
-    overridden: bool | None = None
+    queued: bool | None = Field(default=None, description="Whether they await review")
+    overridden: bool | None = Field(default=None, description="Whether a person disagreed")
     before: Name | None = Field(None, description="A verdict's id: list those older than it")
-    limit: int = Field(50, ge=1, le=1000)
+    limit: int = Field(50, ge=1, le=1000, description="The most on a page")
 
 
 class Verdict(BaseModel):
     """One case, decided. Branch on `outcome`; `chosen` is only the proposal."""
 
-    id: str
-    case_id: str | None
-    decision: str
-    version: str
-    outcome: str
-    accepted: bool
-    chosen: str | None
-    scores: dict[str, float]
-    answers: dict[str, Answer]
-    model: str
-    reason: str
-    certified: bool
-    audit: bool
-    overridden: bool
-    labelled: bool
-    queued: bool
-    ts: str
+    id: str = Field(description="Its id in the ledger")
+    case_id: str | None = Field(description="As the caller gave it")
+    decision: str = Field(description="Its name; `systemone` for questions asked without one")
+    version: str = Field(description="The hash of the decision that made it")
+    outcome: str = Field(
+        description="What to do: the proposal if accepted, the person's after a label, and "
+        "otherwise a reserved outcome"
+    )
+    accepted: bool = Field(description="Whether Adjudge acted alone. A label does not change it")
+    chosen: str | None = Field(description="The proposal")
+    scores: dict[str, float] = Field(description="The outcome question's probabilities")
+    answers: dict[str, Answer] = Field(description="By question")
+    model: str = Field(description="The model that answered; else `rules` or `none`")
+    reason: str = Field(description="Why it was accepted or not, for people")
+    certified: bool = Field(description="Whether a certificate covers it")
+    audit: bool = Field(description="Whether it was drawn at random for review")
+    overridden: bool = Field(description="Whether a person disagreed with the proposal")
+    labelled: bool = Field(description="Whether a person has reviewed it")
+    queued: bool = Field(description="Whether it is in the owner's queue")
+    ts: str = Field(description="When it was decided, in UTC")
 
     @property
     def is_waiting(self) -> bool:
@@ -210,23 +240,36 @@ class Verdict(BaseModel):
 
 
 class VerdictPage(BaseModel):
-    verdicts: list[Verdict]
-    before: str | None = None  # for the next page, if there may be more
+    verdicts: list[Verdict] = Field(description="Newest first")
+    before: str | None = Field(
+        default=None, description="Send it for the next page, until it is null"
+    )
 
 
 class Attempt(BaseModel):
     """One model's turn at a case."""
 
-    model: str
-    version: str
-    questions: list[str]
-    ms: float
-    usage: Usage = Usage()
-    cost: float = 0.0
-    error: str | None = None
-    numbers: str = "measured"  # or "stated", where the model merely wrote them down
-    format: str = "computed"  # how the answers were held to their options
-    detail: dict[str, Any] = Field(default_factory=dict)
+    model: str = Field(description="Its name")
+    version: str = Field(description="What it answered as")
+    questions: list[str] = Field(description="The ids of those that it answered")
+    ms: float = Field(description="Its time")
+    usage: Usage = Field(default=Usage(), description="Tokens")
+    cost: float = Field(default=0.0, description="In dollars")
+    error: str | None = Field(default=None, description="Why it failed")
+    numbers: str = Field(
+        default="measured",
+        description="`measured` from the model's own probabilities, or `stated`: written by it, "
+        "and seldom calibrated",
+    )
+    format: str = Field(
+        default="computed",
+        description="How the answers were held to their options: `computed` here; `typed` by a "
+        "System One server; by `choices` (vLLM), a `grammar` (llama.cpp) or a `json_schema`; or "
+        "only `checked` afterwards",
+    )
+    detail: dict[str, Any] = Field(
+        default_factory=dict, description="For an upstream, its calls and the cause of each retry"
+    )
 
     @property
     def was_refused(self) -> bool:
@@ -271,27 +314,29 @@ class Ruling(BaseModel):
 
 
 class Event(BaseModel):
-    id: str
-    kind: str
-    ts: str
-    author: str | None = None
-    data: dict[str, Any]
+    id: str = Field(description="Its id in the ledger")
+    kind: str = Field(description="Such as `label`, `retracted` or `readback`")
+    ts: str = Field(description="In UTC")
+    author: str | None = Field(default=None, description="A key's name, `local:USER` or `sql`")
+    data: dict[str, Any] = Field(description="What it said")
 
 
 class Receipt(Verdict):
     """A verdict with everything that the ledger holds about it."""
 
-    owner: str | None
-    state: Any
-    facts: dict[str, Any]
-    questions: dict[str, Question] | None  # only where the caller sent them
-    fingerprints: dict[str, str]  # of those questions
-    rule: str | None
-    certificate: str | None
-    attempts: list[Attempt]
-    labels: dict[str, str]
-    superseded_by: str | None
-    history: list[Event]
+    owner: str | None = Field(description="The decision's")
+    state: Any = Field(description="Null if it was erased or not recorded")
+    facts: dict[str, Any] = Field(description="As the caller sent them")
+    questions: dict[str, Question] | None = Field(description="Only where the caller sent them")
+    fingerprints: dict[str, str] = Field(description="Of those questions")
+    rule: str | None = Field(description="The rule that matched")
+    certificate: str | None = Field(
+        description="The id of the one in force, whether or not it covered this case"
+    )
+    attempts: list[Attempt] = Field(description="One for each model asked")
+    labels: dict[str, str] = Field(description="A person's answers, by question")
+    superseded_by: str | None = Field(description="The id of the case's next verdict")
+    history: list[Event] = Field(description="What has happened to it since")
 
     @property
     def said(self) -> list[Event]:

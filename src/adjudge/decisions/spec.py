@@ -29,11 +29,34 @@ class Lineup(NamedTuple):
 
 
 class Accept(Strict):
-    max_error: Rate | None = None
-    max_miss: dict[Name, Rate] = Field(default_factory=dict)
-    max_disagreement: Rate | None = None
-    min_probability: float | None = Field(None, ge=0, le=1)
-    advisory: bool = False
+    """When a verdict is accepted. Give one way; `accept: advisory` is short for the last."""
+
+    max_error: Rate | None = Field(
+        None,
+        description="When a certificate bounds the error among accepted verdicts at this. See "
+        "docs/certificates.md",
+    )
+    max_miss: dict[Name, Rate] = Field(
+        default_factory=dict,
+        description="With `max_error`: also bounds the share of a rare, costly outcome's cases "
+        "that are accepted as another",
+    )
+    max_disagreement: Rate | None = Field(
+        None,
+        description="When the teacher answered, or a certificate bounds disagreement with it at "
+        "this. See docs/upstreams.md#teaching",
+    )
+    min_probability: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="When the answer is this likely, which proves nothing about the error rate",
+    )
+    advisory: bool = Field(
+        False,
+        description="Always. It suggests, authorises nothing, and queues only audits, even for a "
+        "reserved outcome",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -66,7 +89,9 @@ class OwnedScore(Signalled, Score):
 class OwnedChoice(Signalled, Choice):
     """In a decision, options can be a plain list of names, or come with each case."""
 
-    criteria_from: Name | None = None
+    criteria_from: Name | None = Field(
+        None, description="In place of `criteria`: the field of each case that holds its options"
+    )
 
     @classmethod
     def with_signals(cls, question: Choice, given: Signals) -> Choice:
@@ -92,20 +117,62 @@ OwnedQuestion = Annotated[OwnedNoul | OwnedChoice | OwnedScore, Field(discrimina
 
 
 class Decision(Strict):
-    owner: Name
-    description: Text | None = None
-    requires: Names = Field(default_factory=list)
-    state: Annotated[Names, Field(min_length=1)] | None = None
-    redact: Names = Field(default_factory=list)
-    questions: dict[Name, OwnedQuestion] = Field(min_length=1)
-    rules: list[Rule] = Field(default_factory=list)
-    outcome: Name | None = None
-    models: Annotated[Names, Field(min_length=1)] | None = None
-    accept: Accept = Accept(max_error=0.05)
-    audit_rate: float = Field(0.02, ge=0, le=1)
-    teacher: Name | None = None  # an upstream whose answers train `learned`
-    check_rate: float = Field(0.02, gt=0, le=1)
-    adopts: Name | None = None  # the fingerprint of a question asked on /v1/systemone
+    """Its version is a hash of this content. Comments and layout do not change it."""
+
+    owner: Name = Field(description="Who reviews its queue")
+    description: Text | None = Field(None, description="A note for people")
+    requires: Names = Field(
+        default_factory=list,
+        description="Fields, or paths such as `order.id`. If one is absent, null or blank, the "
+        "outcome is `needs_evidence` and no model is asked. Bare text fills a sole one",
+    )
+    state: Annotated[Names, Field(min_length=1)] | None = Field(
+        None, description="The fields that models read; by default, all. Rules see every field"
+    )
+    redact: Names = Field(
+        default_factory=list,
+        description="Fields kept out of the ledger. See docs/ledger.md#what-is-kept",
+    )
+    questions: dict[Name, OwnedQuestion] = Field(
+        min_length=1,
+        description="By id. Any of them can also have `signals`, your own weights for the local "
+        "model. See docs/local-model.md#signals",
+    )
+    rules: list[Rule] = Field(
+        default_factory=list,
+        description="Each has a CEL condition, `when`, and an outcome, `then`. See "
+        "docs/decisions.md#rules",
+    )
+    outcome: Name | None = Field(
+        None,
+        description="The question that gives the outcome if no rule matches. Optional with one "
+        "question",
+    )
+    models: Annotated[Names, Field(min_length=1)] | None = Field(
+        None,
+        description="Asked in order, until one is sure enough; by default, `default_models`. See "
+        "docs/upstreams.md#the-ladder",
+    )
+    accept: Accept = Field(
+        Accept(max_error=0.05), description="When it acts alone; by default, `{max_error: 0.05}`"
+    )
+    audit_rate: float = Field(
+        0.02,
+        ge=0,
+        le=1,
+        description="The share of verdicts drawn at random for review, however sure the model was",
+    )
+    teacher: Name | None = Field(
+        None,
+        description="An upstream whose answers train `learned`. See docs/upstreams.md#teaching",
+    )
+    check_rate: float = Field(
+        0.02, gt=0, le=1, description="The share of cases still checked against the teacher"
+    )
+    adopts: Name | None = Field(
+        None,
+        description="The fingerprint of a question asked on `/v1/systemone`, from `adjudge adopt`",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -75,12 +75,24 @@ def bundled_knowledge() -> dict[str, Any]:
 
 
 class GateRule(Strict):
-    tool: Name | None = None
-    command: Name | None = None
-    path: Name | None = None
-    effect: Annotated[str, AfterValidator(_kind)] | None = None
-    then: Literal["allow", "ask", "deny", "escalate", "abort"]
-    reason: Name | None = None
+    """It needs at least one of `tool`, `command`, `path` and `effect`."""
+
+    tool: Name | None = Field(
+        None, description="A tool's name, or a pattern such as `mcp__billing__*`"
+    )
+    command: Name | None = Field(
+        None,
+        description="Matched against each simple command, word by word. See docs/gate.md#policy",
+    )
+    path: Name | None = Field(None, description="A path or pattern that the call touches")
+    effect: Annotated[str, AfterValidator(_kind)] | None = Field(
+        None, description="What the call does, such as `deploy`. See docs/gate.md#programs"
+    )
+    then: Literal["allow", "ask", "deny", "escalate", "abort"] = Field(
+        description="`escalate` denies, and queues the call for you in the console. `abort` "
+        "denies, and ends the run"
+    )
+    reason: Name | None = Field(None, description="What the agent is told")
 
     @model_validator(mode="after")
     def _says_what(self) -> Self:
@@ -94,17 +106,31 @@ class GateRule(Strict):
 
 
 class GateSettings(Strict):
-    mode: Literal["off", "shadow", "enforce"] = "enforce"
-    protected_paths: Names = Field(default_factory=list)
-    writable: Names = Field(default_factory=list)
-    rules: list[GateRule] = Field(default_factory=list)
-    programs: Annotated[dict[str, Any], AfterValidator(_specs)] = Field(default_factory=dict)
-    model: bool = True
-    thresholds: dict[str, Annotated[float, Field(gt=0.5, le=1)]] = Field(default_factory=dict)
-    unclear: Literal["ask", "deny"] = "ask"
-    on_error: Literal["ask", "deny"] = "ask"
-    deadline: float = Field(8, gt=0, le=20)
-    waive_prompts: bool = False
+    mode: Literal["off", "shadow", "enforce"] = Field(
+        "enforce", description="`shadow` only records"
+    )
+    protected_paths: Names = Field(
+        default_factory=list,
+        description="Paths or patterns, from the project's root, that may not be changed",
+    )
+    writable: Names = Field(
+        default_factory=list, description="Folders outside the project that may be changed"
+    )
+    rules: list[GateRule] = Field(default_factory=list, description="Your own rulings")
+    programs: Annotated[dict[str, Any], AfterValidator(_specs)] = Field(
+        default_factory=dict,
+        description="What programs do, besides the built-in ones. See docs/gate.md#programs",
+    )
+    model: bool = Field(True, description="`false` asks a person in place of the model")
+    thresholds: dict[str, Annotated[float, Field(gt=0.5, le=1)]] = Field(
+        default_factory=dict,
+        description="By the model's question; each is 0.99 unless given. See "
+        "docs/gate.md#the-model",
+    )
+    unclear: Literal["ask", "deny"] = Field("ask", description="When the model is unsure")
+    on_error: Literal["ask", "deny"] = Field("ask", description="When anything fails")
+    deadline: float = Field(8, gt=0, le=20, description="Seconds that a hook waits for the model")
+    waive_prompts: bool = Field(False, description="An allow also skips Claude Code's own prompt")
 
     @field_validator("thresholds")
     @classmethod
@@ -120,10 +146,37 @@ _Requirement = Name | dict[Literal["text", "pattern", "forbid", "feedback"], Nam
 class SteeringSettings(Strict):
     """For hooks installed with `--steer`."""
 
-    preflight: bool = True
-    requirements: list[_Requirement] = Field(default_factory=list)
-    claims: bool | None = None  # by default, checked if there are requirements
-    edit_requirements: list[_Requirement] = Field(default_factory=list)
-    loops: bool = True
-    compact_to: float = Field(0.5, gt=0, lt=1)
-    routes: dict[Literal["fast", "general", "smart"], Name] = Field(default_factory=dict)
+    preflight: bool = Field(
+        True,
+        description="Picks follow each prompt, as context. What the turn's calls then named is "
+        "recorded as labels",
+    )
+    requirements: list[_Requirement] = Field(
+        default_factory=list,
+        description="For a turn's last answer, which goes back at most three times; then you get "
+        "a warning. Each is text, or has `text` with `pattern`, `forbid` or `feedback`",
+    )
+    claims: bool | None = Field(
+        None,
+        description="Checks the answer's claims against your prompts and the tools' results. By "
+        "default, on if there are `requirements`",
+    )
+    edit_requirements: list[_Requirement] = Field(
+        default_factory=list,
+        description="The text that an edit tool adds is judged before approval, with the same "
+        "three revisions. Writes through a shell are not judged",
+    )
+    loops: bool = Field(
+        True,
+        description="Tells the agent when the same calls keep giving the same results. It is not "
+        "stopped",
+    )
+    compact_to: float = Field(
+        0.5, gt=0, lt=1, description="The share of the history's tokens that compaction keeps"
+    )
+    routes: dict[Literal["fast", "general", "smart"], Name] = Field(
+        default_factory=dict,
+        description="pi's models for `fast`, `general` and `smart`. Only a conversation's first "
+        "prompt is routed, and not after `--model`, `--models`, `--provider` or a change of "
+        "model",
+    )

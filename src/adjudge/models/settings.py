@@ -30,11 +30,23 @@ Source = Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_id)]
 
 class LocalSettings(Strict):
     kind: Literal["local"] = "local"
-    model: Source = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-    embedder: Source = "sentence-transformers/all-MiniLM-L6-v2"
-    runtime: Literal["auto", "openvino-bf16", "onnxruntime-fp32"] = "auto"
-    threads: int | None = Field(None, ge=1, le=1024)
-    shortlist: int = Field(8, ge=1)
+    model: Source = Field(
+        "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
+        description="An entailment (NLI) model: a Hub id, `id@revision`, or a folder. See "
+        "docs/local-model.md#other-models",
+    )
+    embedder: Source = Field(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        description="A sentence-embedding model, named the same way",
+    )
+    runtime: Literal["auto", "openvino-bf16", "onnxruntime-fp32"] = Field(
+        "auto",
+        description="`auto` picks the fastest for this CPU. See docs/local-model.md#the-engine",
+    )
+    threads: int | None = Field(
+        None, ge=1, le=1024, description="For inference; by default, one per core"
+    )
+    shortlist: int = Field(8, ge=1, description="The most options judged for one question")
 
 
 def _http_url(url: str) -> str:
@@ -69,23 +81,42 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Price(Strict):
-    """For a million tokens."""
+    """Dollars for a million tokens. A gateway's reported cost outranks it."""
 
-    input: Dollars
-    output: Dollars = 0
+    input: Dollars = Field(description="For what is sent")
+    output: Dollars = Field(0, description="For what the model writes")
 
 
 class UpstreamSettings(Strict):
-    kind: str
-    url: Url
-    model: Name | None = None
-    key_env: Variable | None = None
-    send: Annotated[Names, Field(min_length=1)] | None = None
-    timeout: float = Field(60, gt=0, le=3600)
-    retries: int = Field(2, ge=0, le=10)
-    concurrency: int = Field(16, ge=1, le=1024)
-    price: Price | None = None
-    daily_budget: Dollars | None = None
+    """What every upstream has. See docs/upstreams.md"""
+
+    kind: str = Field(description="`systemone`, `chat` or `anthropic`")
+    url: Url = Field(
+        description="The server's root, with or without `/v1`. `HTTPS_PROXY` is honoured, and "
+        "redirects are not"
+    )
+    model: Name | None = Field(
+        None,
+        description="The upstream's name for it. For `systemone`, the default is the caller's "
+        "`jev-*` name, or `jev-latest`",
+    )
+    key_env: Variable | None = Field(
+        None, description="The environment variable that holds the key"
+    )
+    send: Annotated[Names, Field(min_length=1)] | None = Field(
+        None,
+        description="The only fields that leave, as names or paths; by default, all of the "
+        "decision's `state`. A case with none of them, such as bare text, is not sent",
+    )
+    timeout: float = Field(
+        60, gt=0, le=3600, description="Seconds for one case, with its retries and waits"
+    )
+    retries: int = Field(2, ge=0, le=10, description="For each call")
+    concurrency: int = Field(16, ge=1, le=1024, description="Calls in flight")
+    price: Price | None = Field(None, description="By default, free")
+    daily_budget: Dollars | None = Field(
+        None, description="Dollars for each UTC day. It needs a `price`"
+    )
 
     @model_validator(mode="after")
     def _can_count(self) -> Self:
@@ -115,17 +146,26 @@ class UpstreamSettings(Strict):
 
 class SystemOneSettings(UpstreamSettings):
     kind: Literal["systemone"]
-    numbers: Literal["measured", "stated"] = "measured"
-    timeout: float = Field(20, gt=0, le=3600)
-    concurrency: int = Field(256, ge=1, le=1024)
+    numbers: Literal["measured", "stated"] = Field(
+        "measured", description="`stated`, if the server only wraps a chat model's JSON"
+    )
+    timeout: float = Field(20, gt=0, le=3600, description="Seconds for one case")
+    concurrency: int = Field(256, ge=1, le=1024, description="Calls in flight")
 
 
 class ChatSettings(UpstreamSettings):
     kind: Literal["chat"]
-    model: Name
-    server: Literal["auto", "openai", "ollama", "llamacpp", "vllm"] = "auto"
-    top_logprobs: int = Field(20, ge=0, le=1000)
-    extra: Extra = Field(default_factory=dict)
+    model: Name = Field(description="The upstream's name for it")
+    server: Literal["auto", "openai", "ollama", "llamacpp", "vllm"] = Field(
+        "auto", description="Which program serves it"
+    )
+    top_logprobs: int = Field(
+        20, ge=0, le=1000, description="The most that the server lists; 0 if it has none"
+    )
+    extra: Extra = Field(
+        default_factory=dict,
+        description="More fields for each request, such as `{options: {num_ctx: 16384}}`",
+    )
 
     @model_validator(mode="after")
     def _can_compare(self) -> Self:
@@ -136,10 +176,12 @@ class ChatSettings(UpstreamSettings):
 
 class AnthropicSettings(UpstreamSettings):
     kind: Literal["anthropic"]
-    url: Url = "https://api.anthropic.com"
-    model: Name
-    key_env: Variable | None = "ANTHROPIC_API_KEY"
-    extra: Extra = Field(default_factory=dict)
+    url: Url = Field("https://api.anthropic.com", description="The server's root")
+    model: Name = Field(description="The upstream's name for it")
+    key_env: Variable | None = Field(
+        "ANTHROPIC_API_KEY", description="The variable that holds the key"
+    )
+    extra: Extra = Field(default_factory=dict, description="More fields for each request")
 
 
 def _local_by_default(value: Any) -> Any:

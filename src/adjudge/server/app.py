@@ -81,6 +81,7 @@ def create_app(service: Embedded, access: Access, health: Health) -> FastAPI:
 
     @app.get("/metrics")
     async def prometheus(request: Request) -> Response:
+        """Metrics, for Prometheus. See docs/http.md#metrics-and-logs. Role: reviewer."""
         await access.require(request, REVIEWER)
         return await workers.run(lambda: Response(metrics.text(), media_type=CONTENT_TYPE_LATEST))
 
@@ -94,6 +95,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
+        """Decide one case, and record the verdict. Role: caller."""
         who = await access.require(request, CALLER)
         return await workers.run_on_body(
             request, DecideRequest, lambda b: who.sees(service.decide(b))
@@ -101,6 +103,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
+        """Answer questions about a state, as TypeSafe Jev does. Role: caller."""
         await access.require(request, CALLER)
         long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
         if is_multipart(request.headers) and not settings.image_readers:
@@ -116,6 +119,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:
+        """List the names that `model` takes, under `models`. Role: caller."""
         await access.require(request, CALLER)
         default = f"This server's default models, in order: {', '.join(settings.default_models)}."
         described = (
@@ -131,10 +135,12 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
 def _add_probes(app: FastAPI, health: Health) -> None:
     @app.get("/healthz")
     async def liveness() -> Response:
+        """Say that the process is up. Role: none."""
         return json_response({"status": "ok"})
 
     @app.get("/readyz")
     async def readiness() -> Response:
+        """Say that it can take requests. See docs/deployment.md#probes. Role: none."""
         if problem := await health.problem():
             return failure(Unavailable.status, Unavailable.error_type, problem)
         return json_response({"status": "ready"})
@@ -145,6 +151,7 @@ def _add_waiting_route(app: FastAPI, service: Embedded, access: Access, health: 
 
     @app.get("/verdicts/{id}/outcome", response_model=Verdict, openapi_extra=_query(WaitRequest))
     async def outcome(request: Request, id: str) -> Response:
+        """The case's current verdict, without its state. Role: caller."""
         identity = await access.require(request, CALLER)
         deadline = time.monotonic() + validate(WaitRequest, dict(request.query_params)).wait
         if places.locked():
@@ -162,17 +169,20 @@ def _add_waiting_route(app: FastAPI, service: Embedded, access: Access, health: 
 def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/verdicts", response_model=VerdictPage, openapi_extra=_query(VerdictFilter))
     async def verdicts(request: Request) -> Response:
+        """List current verdicts. Role: reviewer."""
         identity = await access.require(request, REVIEWER)
         wanted = validate(VerdictFilter, dict(request.query_params))
         return await workers.run(lambda: identity.sees_page(service.page(wanted), wanted))
 
     @app.get("/verdicts/{id}", response_model=Receipt)
     async def receipt(request: Request, id: str) -> Response:
+        """A verdict with its state, attempts and history. Role: reviewer."""
         identity = await access.require(request, REVIEWER)
         return await workers.run(lambda: identity.sees(service.receipt(id)))
 
     @app.post("/verdicts/{id}/labels", response_model=Receipt, openapi_extra=_body(LabelRequest))
     async def label(request: Request, id: str) -> Response:
+        """Record a person's answers or outcome. Role: reviewer."""
         author = (await access.require(request, REVIEWER)).name
         return await workers.run_on_body(
             request, LabelRequest, lambda b: service.label(id, b, author)
@@ -180,6 +190,7 @@ def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers:
 
     @app.post("/verdicts/{id}/retract", response_model=Receipt)
     async def retract(request: Request, id: str) -> Response:
+        """Take back your latest label, or as an owner anyone's. Role: reviewer."""
         who = await access.require(request, REVIEWER)
         return await workers.run(
             lambda: who.sees(service.retract(id, who.name, anyones=who.is_owner))
@@ -189,6 +200,7 @@ def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers:
         "/verdicts/{id}/readback", response_model=Receipt, openapi_extra=_body(ReadbackRequest)
     )
     async def readback(request: Request, id: str) -> Response:
+        """Record what was observed afterwards. Role: reviewer."""
         who = await access.require(request, REVIEWER)
         return await workers.run_on_body(
             request, ReadbackRequest, lambda body: who.sees(service.readback(id, body, who.name))
@@ -198,12 +210,14 @@ def _add_ledger_routes(app: FastAPI, service: Embedded, access: Access, workers:
 def _add_learning_routes(app: FastAPI, service: Embedded, access: Access, workers: Workers) -> None:
     @app.get("/decisions")
     async def overview(request: Request) -> Response:
+        """How every decision stands, under `decisions`. Role: reviewer."""
         await access.require(request, REVIEWER)
         names = service.project.decision_names
         return await workers.run(lambda: {"decisions": [service.status(n) for n in names()]})
 
     @app.get("/decisions/{name}", response_model=DecisionStatus)
     async def status(request: Request, name: str) -> Response:
+        """How one decision stands. Role: reviewer."""
         await access.require(request, REVIEWER)
         return await workers.run(lambda: service.status(name))
 
@@ -211,27 +225,32 @@ def _add_learning_routes(app: FastAPI, service: Embedded, access: Access, worker
         "/decisions/{name}/labels", response_model=ImportReport, openapi_extra=_body(ImportRequest)
     )
     async def add_labels(request: Request, name: str) -> Response:
+        """Import labelled cases. Role: owner."""
         who = await access.require(request, OWNER)
         add = partial(service.add_labels, name, author=who.name)
         return await workers.run_on_body(request, ImportRequest, add)
 
     @app.post("/decisions/{name}/audits", response_model=Draw, openapi_extra=_body(SampleRequest))
     async def sample(request: Request, name: str) -> Response:
+        """Draw audits from these cases. Role: owner."""
         await access.require(request, OWNER)
         return await workers.run_on_body(request, SampleRequest, partial(service.sample, name))
 
     @app.post("/decisions/{name}/learn", response_model=DecisionStatus)
     async def learn(request: Request, name: str) -> Response:
+        """Fit to the labels now, and try for a certificate. Role: owner."""
         await access.require(request, OWNER)
         return await workers.run(lambda: service.learn(name))
 
     @app.get("/questions", response_model=RecurringQuestions)
     async def recurring(request: Request) -> Response:
+        """List the questions that recur on `/v1/systemone`. Role: owner."""
         await access.require(request, OWNER)
         return await workers.run(lambda: RecurringQuestions(questions=service.recurring()))
 
     @app.post("/questions/adopt", response_model=DecisionStatus, openapi_extra=_body(AdoptRequest))
     async def adopt(request: Request) -> Response:
+        """Create a decision that learns one of those questions. Role: owner."""
         await access.require(request, OWNER)
         return await workers.run_on_body(request, AdoptRequest, service.adopt)
 
