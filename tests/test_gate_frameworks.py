@@ -35,6 +35,7 @@ from adjudge.agents.hosts.langchain import GateMiddleware
 from adjudge.agents.hosts.openai_agents import guard
 from adjudge.agents.hosts.pydantic_ai import GateCapability
 from adjudge.errors import ConfigError, Unavailable
+from adjudge.records import VerdictFilter
 
 POLICY = """
 gate:
@@ -54,13 +55,17 @@ class Watched(Gate):
         super().__init__(*args, **kwargs)
         self.calls, self.labels = [], []
 
-    def check(self, tool, input, *, messages=(), cwd=None):
+    def check(self, tool, input, *, messages=(), **options):
         self.calls.append((tool, list(messages)))
-        return super().check(tool, input, messages=messages, cwd=cwd)
+        return super().check(tool, input, messages=messages, **options)
 
     def approved(self, ruling):
         self.labels.append(ruling)
         super().approved(ruling)
+
+    def verdicts(self):
+        """Whether each one in the ledger has a label."""
+        return [each.labelled for each in self._service.page(VerdictFilter()).verdicts]
 
 
 @pytest.fixture
@@ -181,7 +186,7 @@ class TestOpenAIAgents:
         paused = sdk_run(agent)
         assert ran() == []
         result = sdk_resume(agent, paused, always_approve=always)
-        assert ran() == ["dropped-users"] and len(gate.labels) == 1
+        assert ran() == ["dropped-users"] and gate.verdicts() == [False, True]
         assert "approval" in outputs(result)[-1] if always else result.interruptions
 
     def test_guardrails_ahead_of_the_question(self, gate):
@@ -200,14 +205,22 @@ class TestOpenAIAgents:
         paused = sdk_run(agent)
         assert ran() == []
         sdk_resume(agent, paused)
-        assert ran() == ["listed"] and gate.labels == []
+        assert ran() == ["listed"] and gate.verdicts() == [False]
 
     def test_shell_asks_and_resumes(self, gate):
         agent = guard(sdk_agent(shell_step("git reset --hard"), tools=[shell_tool()]), gate)
         paused = sdk_run(agent)
         assert ran() == []
         sdk_resume(agent, paused)
-        assert ran() == ["shell"] and len(gate.labels) == 1
+        assert ran() == ["shell"] and gate.verdicts() == [True]
+
+    def test_a_rule_made_during_the_wait_outranks_the_approval(self, gate, tmp_path):
+        agent = guard(sdk_agent(("drop_table", TABLE)), gate)
+        paused = sdk_run(agent)
+        stricter = f"{POLICY}    - {{tool: drop_table, then: deny}}\n"
+        (tmp_path / "policy/adjudge.yaml").write_text(stricter)
+        assert "forbids" in outputs(sdk_resume(agent, paused))[0]
+        assert ran() == [] and gate.verdicts() == [False, False]
 
     def test_one_command_cannot_quote_away_the_next(self, gate):
         step = shell_step("echo '", "touch tests/a #'")
@@ -292,6 +305,7 @@ class TestLangChain:
         assert run()["__interrupt__"][0].value["args"] == TABLE and ran() == []
         assert run(Command(resume={"type": answer}))["messages"][-1].text == "Done."
         assert len(ran()) == len(gate.labels) == (answer == "approve")
+        assert gate.verdicts() == [answer == "approve"]
 
     def test_a_call_changed_since_the_question_is_asked_about_again(self, agent):
         tables = iter("abb")
@@ -377,7 +391,7 @@ class TestPydanticAI:
         paused = pai_run(agent)
         assert ran() == [] and paused.output.metadata["c0"]["reason"]
         pai_run(other, paused, True, paused.output.metadata) if restart else pai_run(agent, paused)
-        assert ran() == ["dropped-users"] and len(gate.labels) == 1
+        assert ran() == ["dropped-users"] and gate.verdicts() == [True, *[False] * restart]
 
     def test_changed_arguments_are_asked_about_again(self, gate):
         agent = pai_agent(gate, ("drop_table", TABLE), defers=True)
@@ -394,7 +408,7 @@ class TestPydanticAI:
         second = pai_run(agent, pai_run(agent))
         assert second.output.metadata["c0"]["own"] and ran() == []
         pai_run(agent, second)
-        assert ran() == ["dropped"] and len(gate.labels) == 1
+        assert ran() == ["dropped"] and gate.verdicts() == [True]
 
     @pytest.mark.parametrize("place", ["before", "after"])
     def test_a_swap_is_judged_wherever_it_is(self, gate, place):
@@ -457,7 +471,7 @@ class TestProxy:
                 return [(await client.call_tool("drop_table", TABLE)).is_error for _ in range(2)]
 
         assert asyncio.run(use()) == [False, True]
-        assert ran() == ["dropped-users"] and len(gate.labels) == 1
+        assert ran() == ["dropped-users"] and gate.verdicts() == [False, True]
 
 
 @pytest.mark.parametrize("aborts", [True, False])

@@ -54,8 +54,13 @@ class Gate:
         *,
         messages: Sequence[str] = (),
         cwd: str | os.PathLike[str] | None = None,
+        earlier: Ruling | None = None,
     ) -> Ruling:
-        """`messages` are the human's own turns, and nothing else. It never raises."""
+        """`messages` are the human's own turns, and nothing else. It never raises.
+
+        `earlier` is this call's ruling from before it waited for a person. That stands, with no
+        second verdict, unless the rules are now stricter.
+        """
         policy = None
         try:
             folder = os.path.realpath(cwd or self._root or ".")
@@ -67,7 +72,9 @@ class Gate:
             conversation = self._conversation(root)
             conversation.follow(list(messages))
             ask_model = partial(gating.judge, self._service, unclear=policy["unclear"])
-            ruling, record = checking.check(tool, input, folder, conversation, policy, ask_model)
+            ruling, record = checking.check(
+                tool, input, folder, conversation, policy, ask_model, earlier
+            )
             if record and spool.append(self._folder, record) > SPOOL_BYTES:
                 gating.take_in_spool(self._service)
         except Exception as error:

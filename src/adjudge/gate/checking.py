@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from adjudge.gate import spool
 from adjudge.gate.policies import Policy
-from adjudge.gate.rulings import ALLOW, DENY, LEFT, Ruling, rule_on
+from adjudge.gate.rulings import ALLOW, DENY, LEFT, STRICTER, Ruling, rule_on
 from adjudge.gate.tools import command_of
 from adjudge.gate.transcripts import Conversation
 
@@ -25,9 +25,12 @@ def check(
     conversation: Conversation,
     policy: Policy,
     ask_model: Callable[[Record], tuple[str, str]],
+    earlier: Ruling | None = None,
 ) -> tuple[Ruling, Record | None]:
-    """The ruling as it would be enforced, and its record unless the model's side has made one."""
+    """The ruling as it would be enforced, and its record unless the call has one already."""
     ruling = rule_on(tool, given, cwd, conversation.root, policy, conversation.constraints)
+    if earlier and earlier.id and STRICTER.index(ruling.step) <= STRICTER.index(earlier.step):
+        return earlier, None
     ruling.id = spool.new_id()
     call = _describe(tool, given)
     if ruling.step == LEFT and policy["model"] and len(call) <= READ_BY_MODEL:

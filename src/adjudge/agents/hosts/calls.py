@@ -37,11 +37,11 @@ class Call:
         text = json.dumps([self.id, self.tool, self.input], sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()
 
-    def check(self, gate: Gate) -> Ruling:
-        return gate.check(self.tool, self.input, messages=self.messages)
+    def check(self, gate: Gate, earlier: Ruling | None = None) -> Ruling:
+        return gate.check(self.tool, self.input, messages=self.messages, earlier=earlier)
 
-    async def acheck(self, gate: Gate) -> Ruling:
-        return await asyncio.to_thread(self.check, gate)
+    async def acheck(self, gate: Gate, earlier: Ruling | None = None) -> Ruling:
+        return await asyncio.to_thread(self.check, gate, earlier)
 
 
 class Held(Generic[T]):

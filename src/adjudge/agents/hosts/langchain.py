@@ -36,13 +36,13 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
     def __init__(self, gate: Gate, *, ask: bool = True):
         self.gate = gate
         self.ask = ask
-        self._shown: Held[list[str]] = Held()
+        self._shown: Held[list[tuple[str, Ruling]]] = Held()  # with each call's key, by task
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
         call = _call(request, handler)
-        ruling = call.check(self.gate)
+        ruling = call.check(self.gate, self._earlier(request, call))
         if refused := self._refuse(request, call, ruling):
             return refused
         result = handler(request)
@@ -54,13 +54,16 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
         call = _call(request, handler)
-        ruling = await call.acheck(self.gate)
+        ruling = await call.acheck(self.gate, self._earlier(request, call))
         if refused := self._refuse(request, call, ruling):
             return refused
         result = await handler(request)
         if ruling.outcome == "ask":
             await asyncio.to_thread(self.gate.approved, ruling)
         return result
+
+    def _earlier(self, request: ToolCallRequest, call: Call) -> Ruling | None:
+        return dict(self._shown.get(_task(request, call)) or ()).get(call.key)
 
     def _refuse(self, request: ToolCallRequest, call: Call, ruling: Ruling) -> ToolMessage | None:
         if ruling.aborts:
@@ -70,7 +73,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         if ruling.outcome == "deny" or (ruling.outcome == "ask" and not can_ask):
             text: str | None = refusal(ruling)
         else:
-            text = self._ask(f"{settings.get('checkpoint_ns')}:{call.id}", call, ruling)
+            text = self._ask(_task(request, call), call, ruling)
         if text is None:
             return None
         name = request.tool_call["name"]
@@ -81,8 +84,8 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         # A resumed task runs again from the top, and `interrupt` replays its answers in order.
         # The last must be to this very call, and a "no" stands even if the gate now allows it.
         shown = self._shown.take(task) or []
-        if ruling.outcome == "ask" and shown[-1:] != [call.key]:
-            shown.append(call.key)
+        if ruling.outcome == "ask" and not (shown and shown[-1][0] == call.key):
+            shown.append((call.key, ruling))
         if not shown:
             return None
         self._shown.put(task, shown)
@@ -99,6 +102,10 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         if answer.get("type") == "approve":
             return None
         return f"{DECLINED} {answer.get('message') or ''}".strip()
+
+
+def _task(request: ToolCallRequest, call: Call) -> str:
+    return f"{request.runtime.config.get('configurable', {}).get('checkpoint_ns')}:{call.id}"
 
 
 def _call(request: ToolCallRequest, handler: object) -> Call:

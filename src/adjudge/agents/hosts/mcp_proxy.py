@@ -163,7 +163,9 @@ class _Proxy:
         if not isinstance(tool, str) or not isinstance(args, dict | None):
             return _failure("Not run: a call needs a name, and an object as its arguments.")
         call = Call("", mcp_name(self.name, tool), args or {})
-        ruling = await call.acheck(self.gate)
+        state = f"{call.key}:{params.get('requestState')}"
+        asked, approved = self.questions.take(state), self.continuing.take(state)
+        ruling = await call.acheck(self.gate, asked[0] if asked else approved)
         if ruling.aborts:
             failure = {"jsonrpc": "2.0", "id": id, "result": _failure(refusal(ruling))}
             await _send(self.to_client, failure)
@@ -171,14 +173,13 @@ class _Proxy:
         if ruling.outcome == "deny":
             return _failure(refusal(ruling))
 
-        state = f"{call.key}:{params.get('requestState')}"
-        if asked := self.questions.take(state):
+        if asked:
             ruling, earlier = asked
             answer = _part(params, "inputResponses").get(OURS)
             for key in ROUND:
                 params.pop(key, None)
             params.update(earlier)
-        elif approved := self.continuing.take(state):
+        elif approved:
             ruling, answer = approved, {"action": "accept"}
         elif ruling.outcome == "allow":
             return None

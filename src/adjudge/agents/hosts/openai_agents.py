@@ -51,7 +51,7 @@ class _Guard:
     def __init__(self, gate: Gate, ask: bool, unseen: Collection[str]):
         self.gate, self.ask, self.unseen = gate, ask, unseen
         self.judged: Held[Ruling] = Held()
-        self.asked: Held[bool] = Held()
+        self.paused: Held[Ruling] = Held()
         self.aborted: WeakKeyDictionary[Context, Ruling] = WeakKeyDictionary()
 
     def agent(self, agent: sdk.Agent[Any]) -> None:
@@ -95,13 +95,13 @@ class _Guard:
             )
         return tool
 
-    async def judge(self, call: Call) -> Ruling:
-        ruling = await call.acheck(self.gate)
+    async def judge(self, call: Call, earlier: Ruling | None = None) -> Ruling:
+        ruling = await call.acheck(self.gate, earlier)
         # An executor may run a list of commands in one shell, or each in its own.
         commands = call.input.get("commands")
         for command in commands if call.tool == "shell" and isinstance(commands, list) else ():
             if ruling.outcome != "deny":
-                part = await replace(call, input={"command": command}).acheck(self.gate)
+                part = await replace(call, input={"command": command}).acheck(self.gate, earlier)
                 ruling = ruling if part.outcome == "allow" else part
         return ruling
 
@@ -110,17 +110,19 @@ class _Guard:
         ruling = await self.judge(call)
         if ruling.aborts:
             raise _Aborted(ruling)
-        if ruling.outcome == "ask" and self.ask:
-            self.asked.put(call.key, True)
-        elif ruling.outcome == "deny" or not own:
-            self.judged.put(call.key, ruling)  # it comes straight back, so need not be judged again
-            return False
-        return True
+        waits = self.asks(ruling) or (own and ruling.outcome != "deny")
+        # If not, it comes straight back, so need not be judged again.
+        (self.paused if waits else self.judged).put(call.key, ruling)
+        return waits
+
+    def asks(self, ruling: Ruling) -> bool:
+        return ruling.outcome == "ask" and self.ask
 
     async def refuses(self, context: Context, name: str, call: Call) -> str | None:
         """The last word before a call runs: the reason, if it may not."""
-        ruling = self.judged.take(call.key) or await self.judge(call)
-        asked = self.asked.take(call.key)
+        earlier = self.paused.take(call.key)
+        ruling = self.judged.take(call.key) or await self.judge(call, earlier)
+        asked = earlier is not None and self.asks(earlier)
         if ruling.aborts:
             self.aborted[context] = ruling
             raise _Aborted(ruling)
@@ -131,7 +133,7 @@ class _Guard:
         if exact or (asked and context.is_tool_approved(name, call.id)):
             await asyncio.to_thread(self.gate.approved, ruling)
         elif asked:  # guardrails can run ahead of the question too; the SDK still waits for a yes
-            self.asked.put(call.key, True)
+            self.paused.put(call.key, ruling)
         else:
             return refusal(ruling)
         return None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
-from adjudge.agents.gate import Gate
+from adjudge.agents.gate import Gate, Ruling
 from adjudge.agents.hosts.calls import Aborted, Call, Held, mcp_name, needs, refusal
 
 with needs("pydantic-ai"):
@@ -43,6 +43,7 @@ class GateCapability(AbstractCapability[Any]):
     _: KW_ONLY
     ask: bool | None = None
     _asked: Held[dict[str, Any]] = field(default_factory=Held, repr=False, compare=False)
+    _paused: Held[Ruling] = field(default_factory=Held, repr=False, compare=False)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -77,15 +78,29 @@ class GateCapability(AbstractCapability[Any]):
     ) -> Any:
         plain = to_jsonable_python(args, fallback=repr, bytes_mode="base64")
         call = Call(ctx.tool_call_id or "", name, plain, list(_turns(ctx)))
-        ruling = await call.acheck(self.gate)
+        slot = f"{ctx.conversation_id}:{call.key}"
+        earlier = self._paused.take(slot)
+        ruling = await call.acheck(self.gate, earlier if ctx.tool_call_approved else None)
         if ruling.aborts:
             raise Aborted(ruling)
         if ruling.outcome == "deny":
             raise ToolFailed(refusal(ruling))
+        try:
+            return await self._run_if_approved(ctx, slot, call, ruling, run)
+        except ApprovalRequired:
+            self._paused.put(slot, ruling)
+            raise
 
+    async def _run_if_approved(
+        self,
+        ctx: Context,
+        slot: str,
+        call: Call,
+        ruling: Ruling,
+        run: Callable[[Context], Awaitable[Any]],
+    ) -> Any:
         # The framework has one flag for all approvals. A note says whose question it answers:
         # `own` is true once the tool's own question has been put too.
-        slot = f"{ctx.conversation_id}:{call.key}"
         note = self._asked.take(slot) or (ctx.tool_call_metadata or {}).get(MARK) or {}
         if not (ctx.tool_call_approved and note.get("call") == call.key):
             if ruling.outcome == "allow":
@@ -95,7 +110,7 @@ class GateCapability(AbstractCapability[Any]):
             note = {"call": call.key, "own": ctx.tool_call_approved}
             self._asked.put(slot, note)
             raise ApprovalRequired(
-                {"reason": ruling.reason, "tool": name, "args": plain, MARK: note}
+                {"reason": ruling.reason, "tool": call.tool, "args": call.input, MARK: note}
             )
         try:
             result = await run(replace(ctx, tool_call_approved=note["own"]))
