@@ -185,7 +185,7 @@ def test_metrics(site):
     found = {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
     assert found["adjudge_queue_cases", "ticket"] == waiting > 0
     assert found["adjudge_request_seconds_count", "/decide", "200"] >= 1
-    assert found["adjudge_certified", "ticket"] == 0
+    assert (found["adjudge_certified", "ticket"], found["adjudge_ledger_up",]) == (0, 1)
 
 
 def test_a_webhook_is_signed_and_outlasts_failures_and_a_restart(tmp_path, stub):

@@ -10,7 +10,16 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from conftest import ADMIN_KEY, TICKET, adjudge, eventually, serving, write_decision, write_settings
+from conftest import (
+    ADMIN,
+    ADMIN_KEY,
+    TICKET,
+    adjudge,
+    eventually,
+    serving,
+    write_decision,
+    write_settings,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from postgres import Cluster
@@ -101,6 +110,19 @@ def test_one_learner_at_a_time(tmp_path, postgres, monkeypatch):
     assert most == [1] * 4
 
 
+def test_servers_share_the_write_lock_whatever_their_search_path(postgres, monkeypatch):
+    monkeypatch.setattr("adjudge.ledger.database.LOCK_WAIT_SECONDS", 0.2)
+    with psycopg.connect(postgres) as editor:
+        editor.execute("CREATE SCHEMA first")
+    with (
+        closing(open_postgres(postgres)) as one,
+        closing(open_postgres(f"{postgres}?options=-csearch_path%3Dfirst,public")) as other,
+        one.writing(),
+        pytest.raises(LedgerError, match="locked"),
+    ):
+        other.check()
+
+
 def test_a_server_with_a_wrong_clock_goes_by_the_ledgers(tmp_path, postgres, script, monkeypatch):
     with Adjudge(project(tmp_path, postgres)) as judge:
         first = judge.decide("ticket", "a")
@@ -128,11 +150,13 @@ def test_a_restarted_database_gives_a_clear_error_then_recovers(tmp_path, cluste
                 eventually(lambda: len(replies) > 20)
                 own.crash()
                 eventually(lambda: replies[-1].status_code != 200)
+                metrics = client.get("/metrics", headers=ADMIN).text
                 own.start()
                 eventually(lambda: replies[-1].status_code == 200)
             finally:
                 stop.set()
                 caller.join()
+        assert "adjudge_ledger_up 0" in metrics and 'route="/decide",status="503"' in metrics
         refusals = [each for each in replies if each.status_code != 200]
         assert {each.status_code for each in refusals} == {503}
         assert all("Cannot use the ledger" in e.text and "hunter2" not in e.text for e in refusals)

@@ -39,6 +39,9 @@ _SESSION = """SET lock_timeout = {}; SET default_transaction_isolation = 'read c
     SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
+# The locks are named after the current schema, so that has to be the ledger's on every server.
+_OWN_SCHEMA = """SELECT set_config('search_path', relnamespace::regnamespace::text, false)
+    FROM pg_class WHERE oid = to_regclass(%s)"""
 _OLDER_READERS = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
     AND pid <> pg_backend_pid() AND age(backend_xmin) > age(%s::xid)"""
 # PostgreSQL's text cannot hold a NUL, so that is stored as a non-character and a 0.
@@ -182,4 +185,5 @@ def _connect(options: dict[str, Any]) -> "psycopg.Connection[Any]":
     connection.adapters.register_loader("text", _TextIn)
     connection.adapters.register_loader("numeric", IntLoader)  # only ever sums of counts
     connection.execute(_SESSION.format(round(database.LOCK_WAIT_SECONDS * 1000)))
+    connection.execute(_OWN_SCHEMA, [Postgres.version_table])
     return connection

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from adjudge.embedded import Embedded
-from adjudge.errors import AdjudgeError
+from adjudge.errors import AdjudgeError, LedgerError
 from adjudge.ledger import chain, outbox, queries, queue
 
 SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -36,8 +36,14 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._of_the_ledger()
-        yield from self._of_decisions()
+        try:
+            found = [*self._of_the_ledger(), *self._of_decisions(), *self._of_upstreams()]
+        except LedgerError:  # when this process's own figures are most wanted
+            found = []
+        yield GaugeMetricFamily("adjudge_ledger_up", "1 if the ledger answered.", bool(found))
+        yield from found
+
+    def _of_upstreams(self) -> Iterator[Metric]:
         settings = self._service.project.settings
         for name, total, about in (("calls", "calls", "Calls billed"), ("dollars", "cost", "Cost")):
             counter = CounterMetricFamily(f"adjudge_upstream_{name}", f"{about}.", labels=["model"])
