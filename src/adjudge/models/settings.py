@@ -39,7 +39,7 @@ class LocalSettings(Strict):
         "sentence-transformers/all-MiniLM-L6-v2",
         description="A sentence-embedding model, named the same way",
     )
-    runtime: Literal["auto", "openvino-bf16", "onnxruntime-fp32"] = Field(
+    runtime: Literal["auto", "openvino-int8", "openvino-bf16", "onnxruntime-fp32"] = Field(
         "auto",
         description="`auto` picks the fastest for this CPU. See docs/local-model.md#the-engine",
     )

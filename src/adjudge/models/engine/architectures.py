@@ -191,10 +191,17 @@ def check_supported(config: Config) -> None:
     _require({"activation": activation}, activation="gelu")
 
 
-def write(config: Config, weights_file: Path, folder: Path, *, classify: bool) -> None:
+def write(
+    config: Config,
+    weights_file: Path,
+    folder: Path,
+    *,
+    classify: bool,
+    writer: Callable[..., Graph] = Graph,
+) -> Graph:
     """Write `graph.onnx` and the word embeddings, which are looked up outside the graph."""
     weights = {_plain(name): array for name, array in load_file(weights_file).items()}
-    graph = Graph(
+    graph = writer(
         weights,
         hidden=_first(config, "hidden_size", "dim", "d_model"),
         heads=_first(config, "num_attention_heads", "n_heads", "encoder_attention_heads"),
@@ -211,6 +218,7 @@ def write(config: Config, weights_file: Path, folder: Path, *, classify: bool) -
         weights, "embeddings.word_embeddings.weight", "shared.weight", "encoder.embed_tokens.weight"
     )
     np.save(folder / "words.npy", words if words.dtype == np.float16 else words.astype(np.float32))
+    return graph
 
 
 def _plain(name: str) -> str:

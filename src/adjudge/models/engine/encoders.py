@@ -45,7 +45,7 @@ class Encoder:
         config = self.files.config
         self.window: int = min(MAX_TOKENS, config["max_position_embeddings"])
         self._configure()
-        folder = self.files.graph_folder(classify=self.classifies)
+        folder = self.files.graph_folder(classify=self.classifies, int8=runtime == runtimes.FASTEST)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = runtimes.load(
             folder / "graph.onnx", runtime, threads, fixable=not self.classifies

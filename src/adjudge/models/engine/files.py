@@ -8,15 +8,16 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from adjudge.errors import ModelError
-from adjudge.models.engine import checksums
+from adjudge.models.engine import checksums, ranges
 
 log = logging.getLogger("adjudge")
 
@@ -24,7 +25,7 @@ WEIGHTS = "model.safetensors"
 # The weights come last: where they are cached, so is everything before them.
 _OPTIONAL = ("1_Pooling/config.json", "sentence_bert_config.json")
 _REQUIRED = ("config.json", "tokenizer.json", WEIGHTS)
-_GRAPH_SOURCES = ("architectures.py", "graph.py", "positions.py")
+_GRAPH_SOURCES = ("architectures.py", "graph.py", "positions.py", "int8.py")
 _GRAPH_LAYOUT = 2  # so that releases which share a cache never rewrite each other's folders
 
 
@@ -57,33 +58,44 @@ class ModelFiles:
                 if checksums.is_damaged_download(path):
                     raise ModelError(f"{name} arrived damaged. Check the mirror or proxy in use")
 
-    def graph_folder(self, *, classify: bool) -> Path:
+    def graph_folder(self, *, classify: bool, int8: bool = False) -> Path:
         """The folder of this model's graph, written first if it is missing or damaged."""
-        digest = hashlib.sha256(
-            f"{self.source} {self.revision} {classify} {_GRAPH_LAYOUT}".encode()
-        )
-        for name in _GRAPH_SOURCES:
-            digest.update(Path(__file__).with_name(name).read_bytes())
-        folder = cache_folder() / "graphs" / digest.hexdigest()[:20]
+        folder, measured = self._place(classify, int8)
         if not checksums.is_whole_graph(folder):
+            self.mend(WEIGHTS)  # the only time that they are read in full
+            folder, measured = self._place(classify, int8)
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 if not checksums.is_whole_graph(folder):
-                    self._write_graph(folder, classify)
+                    self._write_graph(folder, classify, measured)
         return folder
 
-    def _write_graph(self, folder: Path, classify: bool) -> None:
+    def _place(self, classify: bool, int8: bool) -> tuple[Path, Path | None]:
+        """The graph's folder, and its file of ranges if it is to be in int8."""
+        measured = ranges.path_for(self.folder / WEIGHTS)
+        int8 = int8 and measured.exists()
+        digest = hashlib.sha256(
+            f"{self.source} {self.revision} {classify} {_GRAPH_LAYOUT}".encode()
+        )
+        for source in [*map(Path(__file__).with_name, _GRAPH_SOURCES), *[measured] * int8]:
+            digest.update(source.read_bytes())
+        return cache_folder() / "graphs" / digest.hexdigest()[:20], measured if int8 else None
+
+    def _write_graph(self, folder: Path, classify: bool, measured: Path | None) -> None:
         from adjudge.models.engine import architectures
+        from adjudge.models.engine.graph import Graph
+        from adjudge.models.engine.int8 import Int8Graph
 
         architectures.check_supported(self.config)
         if checksums.is_recorded(folder):
             log.warning("The cached graph in %s is damaged, and is being written again.", folder)
-        self.mend(WEIGHTS)  # the only time that they are read
         log.info("Preparing %s for this machine (once)", self.source)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            architectures.write(self.config, self.folder / WEIGHTS, folder, classify=classify)
+            writer = partial(Int8Graph, ranges=np.load(measured)) if measured else Graph
+            weights = self.folder / WEIGHTS
+            architectures.write(self.config, weights, folder, classify=classify, writer=writer)
             checksums.record_graph(folder)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)

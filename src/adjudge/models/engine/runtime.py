@@ -18,6 +18,7 @@ Run = Callable[[Arrays], list[NDArray[Any]]]
 
 PORTABLE = "onnxruntime-fp32"
 FAST = "openvino-bf16"
+FASTEST = "openvino-int8"  # in the dense layers of models with measured ranges; the rest is bf16
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class Session:
 
 @cache
 def best_runtime() -> str:
-    """bf16 where the CPU computes in it. Emulated, it is slower than fp32."""
+    """Emulated, bf16 is slower than fp32. Every CPU that computes in it has int8 sums too."""
     if find_spec("openvino"):
         capabilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         if "BF16" in capabilities:
-            return FAST
+            return FASTEST
     return PORTABLE
 
 
@@ -43,7 +44,9 @@ def resolve(runtime: str) -> str:
 
 
 def load(graph: Path, runtime: str, threads: int | None, *, fixable: bool = False) -> Session:
-    return _openvino(graph, threads, fixable) if runtime == FAST else _onnxruntime(graph, threads)
+    if runtime == PORTABLE:
+        return _onnxruntime(graph, threads)
+    return _openvino(graph, threads, fixable)
 
 
 def import_openvino() -> Any:
