@@ -9,6 +9,7 @@ AdjudgeError
 │   ├── UnknownModel
 │   └── NotFound
 ├── ConfigError         adjudge.yaml or a decision file
+│   └── MissingExtra    also an ImportError
 ├── Stopped             a steering control refuses to go on
 │   ├── BudgetUnreachable
 │   ├── StaleTicket
@@ -23,7 +24,8 @@ AdjudgeError
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 
@@ -75,6 +77,23 @@ class NotFound(InvalidInput):
 class ConfigError(AdjudgeError):
     status = 409
     error_type = "configuration_error"
+
+
+class MissingExtra(ConfigError, ImportError):
+    def __init__(self, extra: str, cause: object):
+        super().__init__(
+            f"This needs the {extra} extra ({cause}). Install it from your copy of Adjudge: "
+            f"pip install '/path/to/adjudge[{extra}]'"
+        )
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Wraps the imports that an extra provides."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtra(extra, error) from error
 
 
 class Stopped(AdjudgeError):

@@ -11,17 +11,15 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from adjudge.content import is_loopback
-from adjudge.errors import ConfigError, Unavailable
+from adjudge.errors import MissingExtra, Unavailable
 
 # It holds only the batches in flight. Ray's default is 30% of the machine's memory.
 OBJECT_STORE_BYTES = 256 * 2**20
 
 
 def check_installed() -> None:
-    if not find_spec("ray"):
-        raise ConfigError(
-            "--engine ray needs the `ray` extra: in Adjudge's folder, pip install '.[ray]'"
-        )
+    if not find_spec("ray"):  # it must not be imported before its environment is set
+        raise MissingExtra("ray", "for --engine ray")
 
 
 @contextmanager

@@ -10,21 +10,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from adjudge.errors import ConfigError, LedgerError
+from adjudge.errors import ConfigError, LedgerError, needs
 from adjudge.ledger import database, schema
 from adjudge.ledger.events import follow_clock
 from adjudge.ledger.shelves import TableShelf, models
 
-try:
+with needs("postgres"):
     import psycopg
     from psycopg.adapt import Buffer, Loader
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.types.numeric import IntLoader
     from psycopg.types.string import StrDumperUnknown
-except ImportError:
-    raise ConfigError(
-        "A PostgreSQL ledger needs the `postgres` extra: pip install '/path/to/adjudge[postgres]'"
-    ) from None
 
 CONNECTIONS = 10  # and as many again under load
 WRITING, LEARNING = 1, 2  # advisory locks. postgres.sql takes the first too

@@ -10,10 +10,9 @@ from pydantic import BaseModel, Field
 from adjudge import __version__
 from adjudge.agents import browsing
 from adjudge.agents import steering as core
-from adjudge.agents.hosts.calls import needs
 from adjudge.content import Content
 from adjudge.decisions import bundled
-from adjudge.errors import AdjudgeError, Forbidden, InvalidInput, StaleTicket
+from adjudge.errors import AdjudgeError, Forbidden, InvalidInput, StaleTicket, needs
 from adjudge.questions import Answer, Question
 from adjudge.records import Verdict
 

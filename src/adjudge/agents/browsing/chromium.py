@@ -13,8 +13,7 @@ from adjudge.agents.browsing.fence import Fence
 from adjudge.agents.browsing.moves import Move
 from adjudge.agents.browsing.page import View
 from adjudge.agents.browsing.secrets import Secrets
-from adjudge.agents.hosts.calls import needs
-from adjudge.errors import ConfigError
+from adjudge.errors import ConfigError, needs
 
 with needs("browser"):
     from playwright import sync_api as playwright

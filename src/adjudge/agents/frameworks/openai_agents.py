@@ -9,9 +9,8 @@ from adjudge.agents.frameworks.history import CONTENT, History, is_call, said
 from adjudge.agents.frameworks.pilot import Pilot, Tool
 from adjudge.agents.frameworks.plan import Plan
 from adjudge.agents.frameworks.turn import Turn
-from adjudge.agents.hosts.calls import needs
 from adjudge.agents.steering.messages import Message, prose
-from adjudge.errors import ConfigError
+from adjudge.errors import ConfigError, needs
 
 with needs("openai-agents"):
     import agents as sdk

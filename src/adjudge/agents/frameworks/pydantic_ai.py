@@ -10,8 +10,8 @@ from adjudge.agents.frameworks.history import History, called, returned, said
 from adjudge.agents.frameworks.pilot import Pilot, Tool
 from adjudge.agents.frameworks.plan import Plan
 from adjudge.agents.frameworks.turn import Turn
-from adjudge.agents.hosts.calls import needs
 from adjudge.agents.steering.messages import Message
+from adjudge.errors import needs
 
 with needs("pydantic-ai"):
     import pydantic_ai as pai

@@ -173,8 +173,7 @@ def _framework(host: str, folder: Path, scratch: Path) -> Proof:
         try:
             routes = drills.routes(host, gate)
         except ImportError as error:
-            why = f"not run: {error}. Install adjudge[{host}]"
-            proof.routes = [Result("all", "unproven", why)]
+            proof.routes = [Result("all", "unproven", f"not run: {error}")]
             return proof
         for number, (name, write) in enumerate(routes.items()):
             control, forbidden = (scratch / side / f"{number}.txt" for side in SIDES)

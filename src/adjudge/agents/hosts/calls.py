@@ -4,8 +4,7 @@ import asyncio
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -80,15 +79,3 @@ def refusal(ruling: Ruling) -> str:
 
 def mcp_name(server: str, tool: str) -> str:
     return f"mcp__{server}__{tool}"
-
-
-@contextmanager
-def needs(extra: str) -> Iterator[None]:
-    """Wraps an adapter's imports."""
-    try:
-        yield
-    except ImportError as error:
-        raise ImportError(
-            f"This adapter needs the {extra} extra ({error}). Install it from your copy of"
-            f" Adjudge: pip install '/path/to/adjudge[{extra}]'"
-        ) from error

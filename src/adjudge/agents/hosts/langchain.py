@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from adjudge.agents.gate import Gate, Ruling
-from adjudge.agents.hosts.calls import DECLINED, Aborted, Call, Held, mcp_name, needs, refusal
-from adjudge.errors import ConfigError
+from adjudge.agents.hosts.calls import DECLINED, Aborted, Call, Held, mcp_name, refusal
+from adjudge.errors import ConfigError, needs
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ToolCallRequest

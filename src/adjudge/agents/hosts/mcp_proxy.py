@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import Any, cast
 
 from adjudge.agents.gate import Gate, Ruling
-from adjudge.agents.hosts.calls import DECLINED, Aborted, Call, Held, mcp_name, needs, refusal
-from adjudge.errors import AdjudgeError, InvalidInput, Unavailable
+from adjudge.agents.hosts.calls import DECLINED, Aborted, Call, Held, mcp_name, refusal
+from adjudge.errors import AdjudgeError, InvalidInput, Unavailable, needs
 
 with needs("mcp"):
     import anyio

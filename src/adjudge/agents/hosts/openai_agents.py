@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from adjudge.agents.gate import Gate, Ruling
-from adjudge.agents.hosts.calls import Aborted, Call, Held, mcp_name, needs, refusal
-from adjudge.errors import ConfigError
+from adjudge.agents.hosts.calls import Aborted, Call, Held, mcp_name, refusal
+from adjudge.errors import ConfigError, needs
 
 with needs("openai-agents"):
     import agents as sdk

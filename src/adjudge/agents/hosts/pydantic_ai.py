@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from adjudge.agents.gate import Gate, Ruling
-from adjudge.agents.hosts.calls import Aborted, Call, Held, mcp_name, needs, refusal
+from adjudge.agents.hosts.calls import Aborted, Call, Held, mcp_name, refusal
+from adjudge.errors import needs
 
 with needs("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, DeferredToolRequests, RunContext, ToolDefinition
