@@ -1,4 +1,4 @@
-"""The same operations as `embedded.py`, carried out by a server."""
+"""The same operations as `embedded/`, carried out by a server."""
 
 import time
 from collections.abc import Sequence

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -40,7 +41,20 @@ if TYPE_CHECKING:
 State = str | Mapping[str, Any] | list[Any]
 
 
-class Adjudge:
+class Closing(ABC):
+    """Closes at the end of a `with` block."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Adjudge(Closing):
     """Answers questions and decides cases. Safe to share between threads.
 
     `Adjudge()` runs in this process, on the project in `dir`, `ADJUDGE_DIR` or the current folder.
@@ -70,12 +84,6 @@ class Adjudge:
             from adjudge import embedded, project
 
             self._backend = embedded.Embedded(project.Project(dir))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._backend.close()

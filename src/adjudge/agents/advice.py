@@ -2,28 +2,22 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 from adjudge.content import SURROGATE, validate
 from adjudge.errors import InvalidInput, ModelError
 from adjudge.ledger.masking import mask
 from adjudge.records import Case, Verdict
-from adjudge.service import Adjudge
+from adjudge.service import Adjudge, Closing
 
 State = Mapping[str, Any]
 
 
-class Advisor:
+class Advisor(Closing):
     """Works on the project in `dir`. With `url` and its keys, a server decides."""
 
     def __init__(self, dir: str | os.PathLike[str] | None = None, **server: Any):
         self.adjudge = Adjudge(None if server.get("url") else dir, **server)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self.adjudge.close()

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from adjudge.agents.policy import compile_policy
 from adjudge.embedded import Embedded, gating
@@ -14,13 +14,14 @@ from adjudge.gate import checking, places, policies, spool
 from adjudge.gate.rulings import ALLOW, Ruling
 from adjudge.gate.transcripts import Conversation
 from adjudge.project import Project
+from adjudge.service import Closing
 
 __all__ = ["Gate", "Ruling"]
 
 SPOOL_BYTES = 1_000_000  # then the ledger takes it in
 
 
-class Gate:
+class Gate(Closing):
     """`dir` has the policy and the ledger. `root` is the project that the agent works in."""
 
     def __init__(
@@ -35,12 +36,6 @@ class Gate:
         self._root = os.path.realpath(root) if root else None
         self._asks_model = model
         self._local = threading.local()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with suppress(AdjudgeError):  # the spool keeps it for next time

@@ -16,6 +16,7 @@ from adjudge.decisions.bundled import GATE
 from adjudge.embedded import Embedded, gating
 from adjudge.gate.effects import BENEATH, UNRESOLVED
 from adjudge.ledger import listing
+from adjudge.ledger.schema import facts_in
 from adjudge.project import Project, find_file
 from adjudge.records import VerdictFilter
 
@@ -29,7 +30,7 @@ def _calls(service: Embedded) -> Iterator[tuple[Any, dict[str, Any]]]:
     with service.ledger.database.snapshot() as connection:
         for row in islice(listing.to_replay(connection, VerdictFilter(decision=GATE)), LATEST):
             if row["state"]:
-                yield row, from_json(row["extra"] or "{}").get("facts", {})
+                yield row, facts_in(row["extra"])
 
 
 def last_stop(service: Embedded) -> dict[str, Any] | None:

@@ -1,19 +1,21 @@
 """Splits a decision's labelled cases into those that train and those that may certify."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from adjudge.content import digest
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
-from adjudge.decisions.labels import carry_over, true_outcome
+from adjudge.decisions.labels import carry_over, still_valid, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.errors import InvalidInput
 from adjudge.learning.fields import flatten
 from adjudge.learning.fitting import Lesson
 from adjudge.ledger.examples import AUDIT, CHECK, LIVE, RESERVED, TAUGHT, Example
+from adjudge.ledger.holdouts import Known
 from adjudge.records import ADOPTED
 
 MOST_EVIDENCE = 10_000
@@ -132,6 +134,13 @@ def likeness(case: Prepared) -> str:
     return digest(sorted([" ".join(str(e).casefold().split()) for e in pair] for pair in pairs))
 
 
+def likenesses(decision: Decision, cases: Iterable[Known]) -> Iterator[str]:
+    """Of those that the decision does not refuse."""
+    for each in cases:
+        with suppress(InvalidInput):
+            yield likeness(prepare(decision, each.state, each.facts))
+
+
 def read(decision: Decision, example: Example, old: Definitions) -> Labelled:
     case = prepare(decision, example.state, example.facts, is_stored=True)
     given = example.answers
@@ -139,11 +148,7 @@ def read(decision: Decision, example: Example, old: Definitions) -> Labelled:
         given = {decision.outcome_question: given[ADOPTED]}
     elif example.version != decision.version and given:
         given = carry_over(given, old(example.version), case.questions)
-    answers = {
-        name: label
-        for name, label in given.items()
-        if name in case.questions and label in case.questions[name].outcomes
-    }
+    answers = still_valid(given, case.questions)
     by_rule = outcomes.from_state(decision, case) is not None
     truth = None if by_rule else true_outcome(decision, case, answers, example.stated)
     key = digest(case.visible, ordered=False)

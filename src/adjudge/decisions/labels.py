@@ -25,6 +25,20 @@ def read_answers(questions: Mapping[str, Question], given: dict[str, Label]) -> 
     return answers
 
 
+def as_label(kind: str, outcome: str) -> Label:
+    """For that type of question. A level goes as a number, as text could be another's wording."""
+    return int(outcome) if kind == "score" else outcome
+
+
+def still_valid(labels: Mapping[str, str], questions: Mapping[str, Question]) -> dict[str, str]:
+    """Without those whose question or option has gone."""
+    return {
+        name: label
+        for name, label in labels.items()
+        if name in questions and label in questions[name].outcomes
+    }
+
+
 def carry_over(
     labels: Mapping[str, str], then: Mapping[str, Any], questions: Mapping[str, Question]
 ) -> dict[str, str]:
@@ -47,11 +61,7 @@ def rule_on(decision: Decision, receipt: Receipt, request: LabelRequest) -> Ruli
     """A label adds to the earlier ones. Its outcome is the rules applied to the answers."""
     case = prepare(decision, receipt.state, receipt.facts, is_stored=True)
     given = read_answers(case.questions, request.answers)
-    labels = {
-        name: label
-        for name, label in (receipt.labels | given).items()
-        if name in case.questions and label in case.questions[name].outcomes
-    }
+    labels = still_valid(receipt.labels | given, case.questions)
     name = decision.outcome_question
     question = case.questions.get(name)
     options = question.outcomes if question else []

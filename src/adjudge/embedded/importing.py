@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from adjudge.decisions import outcomes
 from adjudge.decisions.cases import Prepared, prepare
-from adjudge.decisions.labels import carry_over, true_outcome
+from adjudge.decisions.labels import as_label, carry_over, true_outcome
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.labelling import label
 from adjudge.embedded.workspace import Workspace
@@ -152,10 +152,7 @@ def _answer_audit(
     if not answers and not stated:
         report.unlabelled += not row.expected
         return
-    given: dict[str, Label] = {
-        key: int(each) if case.questions[key].type == "score" else each
-        for key, each in answers.items()
-    }
+    given = {key: as_label(case.questions[key].type, each) for key, each in answers.items()}
     after = label(space, verdict_id, LabelRequest(answers=given, outcome=stated), author)
     if after.history == before.history:
         report.unchanged += 1

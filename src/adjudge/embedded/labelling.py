@@ -8,7 +8,14 @@ from functools import partial
 import sqlalchemy as sa
 
 from adjudge.decisions.cases import prepare
-from adjudge.decisions.labels import carry_over, read_answers, rule_on, true_outcome
+from adjudge.decisions.labels import (
+    as_label,
+    carry_over,
+    read_answers,
+    rule_on,
+    still_valid,
+    true_outcome,
+)
 from adjudge.decisions.spec import Decision
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import Forbidden, InvalidInput
@@ -91,9 +98,7 @@ def _spell_out(
             request = LabelRequest(outcome=outcome)
             if not decision:
                 ((name, answer),) = now.answers.items()
-                request = LabelRequest(
-                    answers={name: int(outcome) if answer.type == "score" else outcome}
-                )
+                request = LabelRequest(answers={name: as_label(answer.type, outcome)})
             ruling, teachings = _rule(space, decision, request, now)
         return ruling.model_copy(update={"outcome": outcome}), teachings
 
@@ -206,8 +211,7 @@ def _carried(space: Workspace, decision: Decision, receipt: Receipt, said: Event
         return {}
     questions = prepare(decision, receipt.state, receipt.facts).questions
     then = space.ledger.definition(receipt.decision, said.data["version"])
-    labels = carry_over(said.data["answers"], then, questions)
-    return {name: each for name, each in labels.items() if each in questions[name].outcomes}
+    return still_valid(carry_over(said.data["answers"], then, questions), questions)
 
 
 def _teaching(

@@ -20,6 +20,7 @@ from adjudge.errors import InvalidInput
 from adjudge.ledger import listing, progress, queries, releases
 from adjudge.ledger.queries import Row
 from adjudge.ledger.releases import Result
+from adjudge.ledger.schema import facts_in
 from adjudge.models.base import NOVEL
 from adjudge.models.ladder import Climb
 from adjudge.models.settings import LEARNED
@@ -63,7 +64,7 @@ def certificates(decision: Decision, history: Iterable[Event]) -> list[Certifica
 def kept_thresholds(decision: Decision, met: Iterable[Certificate]) -> list[str]:
     """Says so, if cases met a threshold that was certified for other bounds."""
     bounds = decision.accept.bound, decision.accept.max_miss
-    terms = {c.terms for c in met if (c.max_error or c.max_disagreement, c.max_miss) != bounds}
+    terms = {c.terms for c in met if (c.bound, c.max_miss) != bounds}
     return [
         f"Cases keep the threshold certified at {each}, so the change of bound does not show."
         for each in sorted(terms)
@@ -111,9 +112,8 @@ class Replayer:
             return None, "it followed a person's label"
         if self._loses_fields:
             return None, "the decision reads a redacted field"
-        facts = from_json(row["extra"]).get("facts", {}) if row["extra"] else {}
         try:
-            case = prepare(self._decision, from_json(row["state"]), facts)
+            case = prepare(self._decision, from_json(row["state"]), facts_in(row["extra"]))
         except InvalidInput:
             return None, "the new version refuses it"
         pipeline = self._pipeline(judged["certificate"])

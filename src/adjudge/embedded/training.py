@@ -3,20 +3,17 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
 from adjudge.decisions import certifying, evidence, teaching
-from adjudge.decisions.cases import prepare
 from adjudge.decisions.cover import evidence_needed, is_for
 from adjudge.decisions.evidence import Split
 from adjudge.decisions.pipeline import Pipeline
 from adjudge.embedded.labelling import keep_watch, take_in_overrides
 from adjudge.embedded.workspace import Workspace, label_sources
-from adjudge.errors import InvalidInput
 from adjudge.learning import artefacts, certificates
 from adjudge.learning.certificates import Trial
 from adjudge.learning.features import CachedFeatures
@@ -68,10 +65,7 @@ class _Run:
             frozen = holdouts.cases(connection, name)
             if self.serving.teacher:
                 self.examples += examples.load(connection, [taught_to(name)], MOST_TAUGHT)
-        self.held_out = set()
-        for each in frozen:
-            with suppress(InvalidInput):
-                self.held_out.add(evidence.likeness(prepare(self.decision, each.state, each.facts)))
+        self.held_out = set(evidence.likenesses(self.decision, frozen))
         self.examples.sort(key=lambda each: each.id)
         self.upstreams = {
             n: Remembering(n, each, Replies(space.ledger))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -19,8 +19,8 @@ from adjudge.decisions.spec import Decision
 from adjudge.embedded.importing import levels_given_as_text, read_labels
 from adjudge.embedded.labelling import take_in_overrides
 from adjudge.embedded.workspace import Workspace, label_sources, local_author
-from adjudge.errors import InvalidInput, LedgerError, NotFound
-from adjudge.ledger import examples, holdouts, queries
+from adjudge.errors import InvalidInput, LedgerError
+from adjudge.ledger import examples, holdouts
 from adjudge.ledger.events import append
 from adjudge.ledger.holdouts import Known
 from adjudge.records import LabelledCase
@@ -146,9 +146,7 @@ def _from_ledger(space: Workspace, name: str, decision: Decision) -> CaseSet:
 
 def _from_holdout(space: Workspace, name: str, decision: Decision, holdout: str) -> CaseSet:
     with space.ledger.database.reading() as connection:
-        if holdout not in (known := holdouts.names(connection, name)):
-            raise NotFound(f"{name!r} has no holdout {holdout!r}. {suggest(holdout, known)}")
-        frozen = queries.history(connection, holdouts.subject(name, holdout))[0].data
+        frozen = holdouts.history(connection, name, holdout)[0].data
         cases = holdouts.cases(connection, name, holdout)
     if len(cases) == frozen["cases"] and content_hash(cases) != frozen["hash"]:
         raise LedgerError(f"The holdout {holdout!r} has been altered. Run `adjudge ledger verify`.")
@@ -187,7 +185,7 @@ def _overlaps(space: Workspace, name: str, cases: CaseSet) -> dict[str, int]:
     with space.ledger.database.reading() as connection:
         frozen = {
             each: (
-                queries.history(connection, holdouts.subject(name, each))[0].data["version"],
+                holdouts.history(connection, name, each)[0].data["version"],
                 holdouts.cases(connection, name, each),
             )
             for each in holdouts.names(connection, name)
@@ -196,13 +194,7 @@ def _overlaps(space: Workspace, name: str, cases: CaseSet) -> dict[str, int]:
     for holdout, (version, held) in frozen.items():
         # The version that froze them hides the same fields on both sides.
         then = validate(Decision, space.ledger.definition(name, version))
-        given = set(_likenesses(then, cases.cases))
-        if count := sum(each in given for each in _likenesses(then, held)):
+        given = set(evidence.likenesses(then, cases.cases))
+        if count := sum(each in given for each in evidence.likenesses(then, held)):
             found[holdout] = count
     return found
-
-
-def _likenesses(decision: Decision, cases: Iterable[Known]) -> Iterator[str]:
-    for each in cases:
-        with suppress(InvalidInput):
-            yield evidence.likeness(prepare(decision, each.state, each.facts))

@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from adjudge.content import suggest
 from adjudge.decisions import evidence
 from adjudge.embedded.erasing import trained_on
 from adjudge.embedded.workspace import Workspace, local_author
-from adjudge.errors import InvalidInput, NotFound
+from adjudge.errors import InvalidInput
 from adjudge.evaluation.cases import LEDGER, CaseSet, content_hash, load
 from adjudge.ledger import holdouts, progress, queries
 from adjudge.ledger.events import append
@@ -92,7 +91,7 @@ def listed(space: Workspace, name: str) -> list[Holdout]:
     found = []
     with space.ledger.database.reading() as connection:
         for holdout in holdouts.names(connection, name):
-            frozen, *uses = queries.history(connection, holdouts.subject(name, holdout))
+            frozen, *uses = holdouts.history(connection, name, holdout)
             found.append(
                 Holdout(
                     name=holdout,
@@ -108,14 +107,8 @@ def listed(space: Workspace, name: str) -> list[Holdout]:
 
 def retire(space: Workspace, name: str, holdout: str) -> None:
     with space.ledger.database.writing() as connection:
-        if holdout not in (known := holdouts.names(connection, name)):
-            raise NotFound(f"{name!r} has no holdout {holdout!r}. {suggest(holdout, known)}")
+        holdouts.history(connection, name, holdout)  # it has to exist
         holdouts.retire(connection, name, holdout)
-        append(
-            connection,
-            "holdout_retired",
-            holdouts.subject(name, holdout),
-            {},
-            author=local_author(),
-        )
+        subject = holdouts.subject(name, holdout)
+        append(connection, "holdout_retired", subject, {}, author=local_author())
         progress.update(connection, name, fitted_basis="")

@@ -1,6 +1,7 @@
 """Changes which version of a decision serves, with who, why and the evidence on record."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 from pydantic import BaseModel
@@ -197,7 +198,7 @@ def _measure(
 ) -> list[Measure]:
     """Against the serving version's reading of the labels: a rule cannot make itself right."""
     expected = scoring.expectations(serving, cases)
-    some = cases.only(range(0, len(expected), max(1, -(-len(expected) // PROBED))))
+    some = cases.only(range(0, len(expected), max(1, ceil(len(expected) / PROBED))))
 
     def count(decision: Decision) -> dict[str, tuple[int, int]]:
         pipeline = trying.able_to_accept(trying.as_it_would_run(space, name, decision)).pipeline

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from adjudge.decisions.cases import Prepared
-from adjudge.decisions.labels import true_outcome
+from adjudge.decisions.labels import still_valid, true_outcome
 from adjudge.decisions.pipeline import NO_MODEL, RULES
 from adjudge.decisions.spec import Decision
 from adjudge.evaluation.cases import CaseSet
@@ -95,11 +95,7 @@ def expectations(decision: Decision, cases: CaseSet) -> list[Expected]:
     def expect(known: Known, case: Prepared, label: str) -> Expected:
         is_rare = counts[label] < RARE_BELOW * len(labels) / len(counts)
         kind = "missing_state" if case.missing else "rare" if is_rare else "routine"
-        usable = {
-            name: each
-            for name, each in known.answers.items()
-            if name in case.questions and each in case.questions[name].outcomes
-        }
+        usable = still_valid(known.answers, case.questions)
         outcome = true_outcome(decision, case, usable, known.stated) or label
         return Expected(label, outcome, known.slice or kind)
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from adjudge.gate.policies import Policy
     from adjudge.gate.transcripts import Conversation
 
-HOSTS = ("claude-code", "codex", "pi")
 LAST_SECOND = 24  # hosts are given 30, and let a call through if it passes
 SPOOL_BYTES = 256_000  # then the worker is woken to take it in
 Compile = Callable[[str, str], "Policy"]

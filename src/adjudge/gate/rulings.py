@@ -77,7 +77,7 @@ def rule_on(
     effects = effects_of(tool, given, cwd, places, policy["knowledge"])
     findings = [(*_on_effect(each, tool, places, policy), each) for each in effects]
     worst, reason, _ = max(findings, key=lambda finding: STRICTER.index(finding[0]))
-    broken = standing and constraints.broken_by(standing, tool, given, effects, places)
+    broken = constraints.broken_by(standing, tool, given, effects, places)
     if broken and STRICTER.index(broken[0]) > STRICTER.index(worst):
         worst, reason = broken
     ruling = Ruling(worst, reason or "Ordinary work, allowed by rule.", effects)

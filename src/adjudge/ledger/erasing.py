@@ -13,7 +13,7 @@ from adjudge.ledger.events import CASE_KINDS, Appender, first_id_at, now
 from adjudge.ledger.json_parts import part
 from adjudge.ledger.masking import REDACTED
 from adjudge.ledger.queries import IS_QUEUED, NOT_A_VERDICT
-from adjudge.ledger.schema import contents, events, examples, outbox, replies, standing
+from adjudge.ledger.schema import contents, events, examples, facts_in, outbox, replies, standing
 
 PER_COMMIT = 500
 _OF = {name: part(events.c.body, name) for name in ("decision", "case_id")}
@@ -66,19 +66,15 @@ def find(connection: sa.Connection, wanted: str) -> Found:
         if row.input_key and keys:
             return row.input_key in keys
         is_whole = REDACTED not in f"{row.state}{row.extra}"
-        return is_whole and any(_facts(row) == _facts(each) for each in held)
+        return is_whole and any(facts_in(row.extra) == facts_in(each.extra) for each in held)
 
     unnamed = [row for row in copies if row.case_id is None and is_same_case(row)]
     return Found(
         ids + [row.id for row in unnamed],
         decisions | {row.decision for row in unnamed},
-        [(from_json(row.state), _facts(row)) for row in held],
+        [(from_json(row.state), facts_in(row.extra)) for row in held],
         [row.id for row in copies if row not in unnamed],
     )
-
-
-def _facts(row: Any) -> dict[str, Any]:
-    return dict(from_json(row.extra or "{}").get("facts", {}))
 
 
 def erase(connection: sa.Connection, ids: Sequence[str], author: str) -> None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from adjudge.ledger.events import Appender, as_json, new_id, now
-from adjudge.ledger.schema import contents, examples
+from adjudge.ledger.schema import contents, examples, facts_in
 from adjudge.records import Judgement
 
 # Where a label came from. Only audits and reserved imports are fair samples.
@@ -176,7 +176,7 @@ def load(
             stated,
             updated,
             from_json(state),
-            from_json(extra or "{}").get("facts", {}),
+            facts_in(extra),
         )
         for id, decision, source, series, version, answers, stated, updated, state, extra in (
             connection.execute(query).all()[::-1]

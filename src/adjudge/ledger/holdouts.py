@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from adjudge.content import suggest
+from adjudge.errors import NotFound
+from adjudge.ledger import queries
 from adjudge.ledger.events import Appender, new_id
-from adjudge.ledger.schema import contents, events, held
+from adjudge.ledger.schema import contents, events, facts_in, held
+from adjudge.records import Event
 
 
 class Known(NamedTuple):
@@ -43,6 +47,13 @@ def names(connection: sa.Connection, decision: str) -> Sequence[str]:
     return connection.execute(query.order_by(held.c.name)).scalars().all()
 
 
+def history(connection: sa.Connection, decision: str, name: str) -> list[Event]:
+    """Its freezing, and then each use."""
+    if name not in (known := names(connection, decision)):
+        raise NotFound(f"{decision!r} has no holdout {name!r}. {suggest(name, known)}")
+    return queries.history(connection, subject(decision, name))
+
+
 def cases(connection: sa.Connection, decision: str, name: str | None = None) -> list[Known]:
     """Of one set, or of all. Erased cases are left out."""
     query = (
@@ -53,9 +64,9 @@ def cases(connection: sa.Connection, decision: str, name: str | None = None) -> 
     )
     found = []
     for body, state, extra in connection.execute(query.order_by(held.c.id)):
-        about, facts = from_json(body), from_json(extra or "{}").get("facts", {})
+        about = from_json(body)
         del about["decision"]
-        found.append(Known(state=from_json(state), facts=facts, **about))
+        found.append(Known(state=from_json(state), facts=facts_in(extra), **about))
     return found
 
 

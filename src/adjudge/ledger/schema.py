@@ -1,6 +1,9 @@
 """The tables as the latest migration leaves them. docs/ledger.md says what each is for."""
 
+from typing import Any
+
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 REVISION = "0004"
 
@@ -172,3 +175,9 @@ shadows = sa.Table(
     flag("accepted"),
 )
 held = sa.Table("held", metadata, key("decision"), key("name"), key("id"))
+
+
+def facts_in(extra: str | None) -> dict[str, Any]:
+    """A case's facts, from its `extra` in `contents`."""
+    facts: dict[str, Any] = from_json(extra or "{}").get("facts", {})
+    return facts

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from adjudge import pages
 from adjudge.agents.browsing.fence import Fence, site_of
@@ -16,10 +16,10 @@ from adjudge.agents.browsing.task import Task
 from adjudge.agents.gate import Gate
 from adjudge.content import validate
 from adjudge.embedded import Embedded
-from adjudge.errors import ConfigError, InvalidInput, ModelError
+from adjudge.errors import InvalidInput, ModelError
 from adjudge.ledger.masking import MASK, mask
 from adjudge.project import Project
-from adjudge.service import Adjudge
+from adjudge.service import Adjudge, Closing
 
 __all__ = ["Browser", "Result", "Step"]
 
@@ -27,19 +27,13 @@ WRITER_TOKENS = 400
 _WRITE = "Write only the text to type into `field`, so as to do `task`."
 
 
-class Browser:
+class Browser(Closing):
     """`dir` has the settings and the gate's policy. A `judge` decides in place of its models."""
 
     def __init__(self, dir: str | os.PathLike[str] | None = None, *, judge: Adjudge | None = None):
         self._project = Project(dir)
         self._owns_judge = judge is None
         self.adjudge = judge or Adjudge(dir)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         if self._owns_judge:
@@ -70,10 +64,8 @@ class Browser:
         request = validate(Request, given | lists | {"allow_sites": allow_sites} | limits)
         if trace and (Path(trace).is_dir() or not Path(trace).parent.is_dir()):
             raise InvalidInput(f"{trace}: name a file, in a folder that exists.")
-        try:
-            from adjudge.agents.browsing import chromium, running
-        except ImportError as error:
-            raise ConfigError(str(error)) from None
+        from adjudge.agents.browsing import chromium, running
+
         program = chromium.find(self._project.settings.browser)
         # A value called `password` is a secret, however it was given.
         hidden = {k: v for k, v in request.values.items() if mask({k: ""}).get(k) == MASK}

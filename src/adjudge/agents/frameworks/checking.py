@@ -11,7 +11,7 @@ from adjudge.agents.frameworks.pilot import Run
 from adjudge.agents.frameworks.plan import Effect, Halted, Plan
 from adjudge.agents.steering import Review
 from adjudge.agents.steering.judging import MAX_REVISIONS
-from adjudge.agents.steering.messages import Message
+from adjudge.agents.steering.messages import Message, as_text
 from adjudge.agents.steering.requirements import sentences
 
 log = logging.getLogger("adjudge")
@@ -105,6 +105,4 @@ def _parsed(arguments: str) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return "\n".join(map(_text, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "\n".join(map(_text, value)) if isinstance(value, list) else as_text(value)

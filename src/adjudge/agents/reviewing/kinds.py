@@ -4,7 +4,6 @@ import re
 
 from adjudge.agents.reviewing.diffs import FileDiff
 
-KINDS = ("source", "test", "config", "dependencies", "migration", "docs")
 SUBMODULE = "160000"
 
 _BY_PATH = {

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from adjudge.agents.reviewing.diffs import decode
 from adjudge.errors import InvalidInput
 
 PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
@@ -18,7 +17,7 @@ class Owners:
     def __init__(self, text: str = ""):
         self._sections: list[list[tuple[GitIgnoreSpec, int, list[str]]]] = [[]]
         defaults: list[str] = []
-        for row in text.removeprefix("\ufeff").splitlines():
+        for row in text.splitlines():
             row = re.split(r"(?:^|\s)#", row, maxsplit=1)[0].strip()
             if section := _SECTION.match(row):
                 self._sections.append([])
@@ -38,7 +37,7 @@ class Owners:
     def of_folder(cls, root: Path) -> "Owners":
         file = next((root / each for each in PLACES if (root / each).is_file()), None)
         try:
-            return cls(decode(file.read_bytes()) if file else "")
+            return cls(file.read_text("utf-8-sig", "replace") if file else "")
         except OSError as error:
             raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
 

@@ -74,7 +74,7 @@ class _Piece:
 def compact(
     judge: Adjudge, stash: Stash, request: CompactRequest, count: Count = count_tokens
 ) -> Compacted:
-    messages = as_plain(request.messages)
+    messages = request.messages  # a copy, so stubs can be written into it
     every, before = exchanges(messages), count(messages)
     if before <= request.budget:
         return Compacted(messages=messages, stubs=[], before=before, after=before)

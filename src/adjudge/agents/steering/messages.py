@@ -91,11 +91,11 @@ class Slot:
     def text(self) -> str:
         value = self.value
         if isinstance(value, dict):
-            return "\n".join(f"{key}: {_as_text(each)}" for key, each in value.items())
+            return "\n".join(f"{key}: {as_text(each)}" for key, each in value.items())
         return text_of(value)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

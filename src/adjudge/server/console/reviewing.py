@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from adjudge import pages
 from adjudge.decisions.cases import prepare
-from adjudge.decisions.labels import rule_on
+from adjudge.decisions.labels import as_label, rule_on
 from adjudge.decisions.spec import Decision
 from adjudge.embedded import Embedded
 from adjudge.embedded.neighbours import Neighbours
@@ -72,13 +72,9 @@ def options_of(question: Question, answer: Answer | None) -> list[Option]:
         abouts = dict(zip(question.outcomes, question.criteria, strict=True))
     odds = answer.distribution if answer else {}
     return [
-        Option(name, render(abouts.get(name))[:200], odds.get(name), _as_label(question, name))
+        Option(name, render(abouts.get(name))[:200], odds.get(name), as_label(question.type, name))
         for name in question.outcomes
     ]
-
-
-def _as_label(question: Question, outcome: str) -> Label:
-    return int(outcome) if question.type == "score" else outcome
 
 
 def _wording(name: str, question: Question) -> str:
@@ -152,7 +148,7 @@ class Desk:
             seen = receipt.answers.get(name) if reply.confirms else None
             own = seen.top if seen else outcome
             if question and own in question.outcomes:
-                answers[name] = _as_label(question, own)
+                answers[name] = as_label(question.type, own)
                 if not any(rule.then == own for rule in decision.rules):
                     ruling = rule_on(decision, receipt, LabelRequest(answers=answers))
                     outcome = None if ruling.settled and ruling.outcome == outcome else outcome
