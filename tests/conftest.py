@@ -17,7 +17,8 @@ from postgres import INSTALL, PROGRAMS, Cluster
 from reference.inputs import RECORDED, write_tiny_model
 from upstreams import Stub
 
-from adjudge import Adjudge
+from adjudge import Adjudge, LabelledCase
+from adjudge.agents.steering import Steering
 from adjudge.models.base import Reply
 from adjudge.models.local import LocalModel
 
@@ -62,6 +63,10 @@ def write_decision(folder, text, name="ticket"):
 
 def write_settings(folder, **settings):
     (folder / "adjudge.yaml").write_text(json.dumps(settings))  # JSON is YAML
+
+
+def labelled(rows):
+    return [LabelledCase(input=message, expected={"team": team}) for message, team in rows]
 
 
 def copy_example(folder):
@@ -160,6 +165,12 @@ def pytest_generate_tests(metafunc):
 def judge(tmp_path):
     write_decision(tmp_path, TICKET)
     with Adjudge(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def steering(tmp_path):
+    with Steering(tmp_path) as opened:
         yield opened
 
 

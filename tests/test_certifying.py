@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from conftest import ROOT, sql_editor, write_decision
+from conftest import ROOT, labelled, sql_editor, write_decision
 from tickets import tickets
 
 from adjudge import Adjudge, Case, InvalidInput, LabelledCase
@@ -23,10 +23,6 @@ questions:
   team: {type: choice, criteria: [repairs, rent, tenancy, neighbours]}
 audit_rate: 1
 """
-
-
-def labelled(rows):
-    return [LabelledCase(input=message, expected={"team": team}) for message, team in rows]
 
 
 def decide(judge, rows):

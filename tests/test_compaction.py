@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
 from adjudge import BudgetUnreachable, InvalidInput, ModelError, NotFound
-from adjudge.agents.steering import Steering, count_tokens
+from adjudge.agents.steering import count_tokens
 from adjudge.agents.steering.messages import exchanges
 from adjudge.models.base import Reply
 from adjudge.models.local import LocalModel
@@ -56,12 +56,6 @@ def history(calls, form=openai, last="Go on."):
 
 def outputs(messages):
     return [each.output.text for each in exchanges(messages)]
-
-
-@pytest.fixture
-def steering(tmp_path):
-    with Steering(tmp_path) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -55,10 +55,9 @@ def remember(tmp_path):
 
 
 @pytest.fixture
-def steering(tmp_path, remember):
+def steering(steering, remember):
     remember(memory())
-    with Steering(tmp_path) as opened:
-        yield opened
+    return steering
 
 
 def test_a_packet_holds_the_rule_its_source_and_the_facts_used(steering):

@@ -16,6 +16,7 @@ from conftest import (
     TICKET,
     adjudge,
     eventually,
+    labelled,
     serving,
     write_decision,
     write_settings,
@@ -25,7 +26,7 @@ from hypothesis import strategies as st
 from postgres import Cluster
 from tickets import tickets
 
-from adjudge import Adjudge, Case, ConfigError, InvalidInput, Lab, LabelledCase, LedgerError
+from adjudge import Adjudge, Case, ConfigError, InvalidInput, Lab, LedgerError
 from adjudge.embedded import erasing, training
 from adjudge.ledger import chain, events, moving, progress, schema
 from adjudge.ledger.opening import open_postgres
@@ -45,10 +46,6 @@ def verified(url):
     with closing(open_postgres(url)) as database:
         chain.seal(database)
         return chain.verify(database)
-
-
-def labelled(count):
-    return [LabelledCase(input=m, expected={"team": team}) for m, team in tickets()[:count]]
 
 
 def acts_alone(judge):
@@ -79,7 +76,7 @@ def test_models_promotions_and_withdrawals_reach_every_server(tmp_path, postgres
     with Adjudge(folders[0]) as one, Adjudge(folders[1]) as other:
         message = tickets()[0][0]
         assert other.decide("ticket", message).model == "local"
-        one.add_labels("ticket", labelled(500), random_sample=True)
+        one.add_labels("ticket", labelled(tickets()[:500]), random_sample=True)
         assert one.learn("ticket").certified
         assert acts_alone(other)
         assert not list(tmp_path.glob("*/.adjudge/models"))
@@ -175,7 +172,7 @@ def rows(database):
 def test_a_sqlite_ledger_moves_whole_and_a_backup_brings_it_back(tmp_path, postgres, sql):
     write_decision(tmp_path, f"{LEARNS}accept: {{max_error: 0.1}}\n")
     with Adjudge(tmp_path) as judge:
-        judge.add_labels("ticket", labelled(500), random_sample=True)
+        judge.add_labels("ticket", labelled(tickets()[:500]), random_sample=True)
         status = judge.learn("ticket")
         odd = judge.decide("ticket", "The boiler \0 leaks \\u0000", case_id="a\0\uffff0")
         odd = judge.label(odd.id, {"team": "repairs"}, note="Seen")

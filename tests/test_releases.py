@@ -10,6 +10,7 @@ from conftest import (
     TICKET,
     adjudge,
     eventually,
+    labelled,
     serving,
     sql_editor,
     write_decision,
@@ -25,10 +26,6 @@ HOUSING = (
     "owner: me\nquestions: {team: {type: choice, criteria: [repairs, rent, tenancy, neighbours]}}\n"
 )
 TERMS = {"labelled_by": "a model", "consent": "made up for tests"}
-
-
-def labelled(rows):
-    return [LabelledCase(input=message, expected={"team": team}) for message, team in rows]
 
 
 def with_rule(rule):
