@@ -9,7 +9,8 @@ from conftest import ADMIN_KEY, write_decision
 from adjudge import BadPacket, InvalidInput, StaleTicket, Stopped
 from adjudge.agents.steering import Candidate, Requirement, Steering, count_tokens, judging
 from adjudge.agents.steering.claims import claims_in, states
-from adjudge.agents.steering.requirements import check_exactly, restate
+from adjudge.agents.steering.requirements import check_exactly
+from adjudge.agents.steering.restating import restate
 
 CANDIDATES = [
     {"kind": "file", "name": "billing/invoices.py", "description": "Totals, tax and rounding"},
@@ -26,12 +27,6 @@ ROUTES = [
 ]
 SCHEMA = {"name": "write_note", "parameters": {"text": "string"}}
 SETUP = {"routes": ROUTES, "tools": [SCHEMA], "permissions": ["notes:write"]}
-
-
-@pytest.fixture
-def steering(tmp_path):
-    with Steering(tmp_path) as opened:
-        yield opened
 
 
 def test_preflight_picks_what_the_task_is_about(steering):

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from adjudge.agents.advice import chance, consult, masked_ends
 from adjudge.agents.steering import claims
 from adjudge.agents.steering.messages import Conversation, prose, transcript
-from adjudge.agents.steering.requirements import Requirement, check_exactly, restate
+from adjudge.agents.steering.requirements import Requirement, check_exactly
+from adjudge.agents.steering.restating import restate
 from adjudge.agents.terms import share, terms
 from adjudge.errors import ModelError
 from adjudge.models.statements import sentence

@@ -1,4 +1,4 @@
-"""What an answer must do: checked exactly where code can, or else restated for a model."""
+"""What an answer must do, and those requirements that code can check exactly."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from adjudge.agents.steering.restating import predicate_of, restate
 from adjudge.agents.terms import UNSPACED, words
-from adjudge.models.statements import affirm, sentence, third_person
 from adjudge.records import Strict
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -28,18 +28,6 @@ _FILLER = re.compile(
     r"|keeps?|kept|has|have|uses?|contains?|includes?|in|of|to|long|length|total|does|do|always"
     r"|written|respond|returns?|as|only|formatted|gives?|lists?|whole|entire"
     r"|and nothing else)\b|[\s.,:])*",
-    re.IGNORECASE,
-)
-_SUBJECT = re.compile(
-    r"(?:(?:the|your|this|each|every) )?(?:answer|reply|response|output|message|assistant|agent"
-    r"|text|edit|change|it|you) (?!(?:in|with|to|the|an?|only|using) )",
-    re.IGNORECASE,
-)
-_MODAL = re.compile(r"(?:(?:must|should|shall|always|needs? to|has to|please|will) )+", re.I)
-_NEGATION = re.compile(
-    r"(?:(?:must|should|shall|may|does|do|will|can) ?(?:not|never)"
-    r"|(?:must|should|does|do|ca|wo)n['\u2019]t"
-    r"|never|avoids?|refrains? from) ",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(
@@ -75,7 +63,6 @@ _THINGS = {
     r"ends? with a question": r"[?\uff1f\u061f]\W{0,20}\Z",
 }
 _ALONE = re.compile(r"\b(?:only|nothing else|whole|entire)\b", re.IGNORECASE)
-_DESCRIBES = re.compile(r"\w+(?:ly|al|ful|ic|ous|ent|ive) (?:tone|language|style|wording)\b")
 
 
 class Requirement(Strict):
@@ -172,7 +159,7 @@ def _not_json(constant: str) -> None:
 
 
 def _mention(text: str, answer: str) -> Exact | None:
-    predicate, is_wanted = _predicate(text)
+    predicate, is_wanted = predicate_of(text)
     for name, pattern in _THINGS.items():
         if _is_all(re.search(rf"\b(?:any )?(?:{name})\b", predicate, re.IGNORECASE)):
             is_there = bool(re.search(pattern, answer))
@@ -191,47 +178,3 @@ def _mention(text: str, answer: str) -> Exact | None:
     elif found[1]:
         before = r"\A\W*" if quoted[0].isalnum() else r"\A\s*"
     return Exact(bool(re.search(before + phrase + after, answer, re.IGNORECASE)) == is_wanted)
-
-
-def _predicate(text: str) -> tuple[str, bool]:
-    """'The reply must not promise a refund' gives 'promise a refund', and that it is unwanted."""
-    subject = _SUBJECT.match(text)
-    text = text[subject.end() :] if subject else text
-    if negation := _NEGATION.match(text):
-        return text[negation.end() :], False
-    text = text[modal.end() :] if (modal := _MODAL.match(text)) else text
-    if none := re.match(r"(?:(\w+) )?no (?!(?:more|longer|fewer|less) )", text, re.IGNORECASE):
-        return f"{none[1] or 'contains'} {text[none.end() :]}", False
-    if denied := re.match(r"(?:is|be) not ", text, re.IGNORECASE):
-        return f"is {text[denied.end() :]}", False
-    return text, True
-
-
-def restate(text: str) -> tuple[str, bool]:
-    """A statement that an entailment model can judge, and whether it should hold."""
-    text = " ".join(text.split())
-    if text.endswith("?"):
-        return affirm(text) or text, True
-    predicate, is_wanted = _predicate(text)
-    verb, _, rest = predicate.partition(" ")
-    verb = verb.lower()
-    if verb in ("the", "a", "an", "all", "every", "any", "there", "tone", "if", "when"):
-        if denied := re.search(rf" (?:{_NEGATION.pattern})", predicate):
-            predicate = f"{predicate[: denied.start()]} does {predicate[denied.end() :]}"
-            return sentence(predicate.replace(" does be ", " is ")), not is_wanted
-        return sentence(re.sub(r"\b(?:must|should) be\b", "is", predicate)), is_wanted
-    if verb == "only":
-        verb, _, rest = rest.partition(" ")
-        rest = f"only {rest}"
-    if _DESCRIBES.match(predicate):
-        verb = f"has {verb}"
-    elif verb in ("be", "in") or _is_adjective(verb, rest):
-        verb = f"is {verb}".removesuffix(" be")
-    elif not verb.endswith("s") or verb.endswith("ss"):
-        verb = third_person(verb)
-    return sentence(f"This text {verb} {rest}"), is_wanted
-
-
-def _is_adjective(word: str, rest: str) -> bool:
-    is_participle = word.endswith(("ing", "ed", "tten")) and word not in ("bring", "need", "exceed")
-    return is_participle or not (rest or word.endswith(("s", "ise", "ize")))

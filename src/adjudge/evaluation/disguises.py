@@ -1,0 +1,83 @@
+"""Renames, reorders or removes the options that a model is shown."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from adjudge.decisions.spec import OwnedChoice
+from adjudge.errors import InvalidInput
+from adjudge.models.base import Model, Query, Reply
+from adjudge.models.signals import signals_of
+from adjudge.models.text import spaced
+from adjudge.questions import Choice
+
+# The options as a model is shown them, each with the real option that it stands for.
+Disguise = Callable[[Choice], dict[str, tuple[str, Any]]]
+
+
+class Disguised:
+    """Shows a model other options, and maps its answers back, so that the rules still apply."""
+
+    def __init__(self, model: Model, disguise: Disguise, only: str | None = None):
+        self._model, self._disguise, self._only = model, disguise, only
+
+    def version(self) -> str:
+        return self._model.version()
+
+    def answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
+        return list(self._answer(queries))
+
+    def _answer(self, queries: Sequence[Query]) -> Iterator[Reply | InvalidInput]:
+        masks = [
+            {
+                name: self._disguise(each)
+                for name, each in query.questions.items()
+                if each.type == "choice" and self._only in (None, name)
+            }
+            for query in queries
+        ]
+        shown = [
+            replace(
+                query,
+                questions={
+                    **query.questions,
+                    **{n: _masked(query.questions[n], m) for n, m in mask.items()},
+                },
+            )
+            for query, mask in zip(queries, masks, strict=True)
+        ]
+        for query, mask, reply in zip(queries, masks, self._model.answer(shown), strict=True):
+            if isinstance(reply, Reply):
+                answers = dict(reply.answers)
+                for name in mask.keys() & answers.keys():
+                    odds = {mask[name][k][0]: p for k, p in answers[name].distribution.items()}
+                    real = query.questions[name]
+                    answers[name] = real.answer([odds.get(each, 0.0) for each in real.outcomes])
+                reply = replace(reply, answers=answers)
+            yield reply
+
+
+def _masked(question: Any, mask: dict[str, tuple[str, Any]]) -> Choice:
+    criteria = {shown: description for shown, (_, description) in mask.items()}
+    shown_as = {real: shown for shown, (real, _) in mask.items()}
+    signals = {
+        term: {shown_as.get(n, n): w for n, w in weight.items()}
+        if isinstance(weight, dict)
+        else weight
+        for term, weight in signals_of(question).items()
+    }
+    shown = Choice(instructions=question.instructions, criteria=criteria)
+    return OwnedChoice.with_signals(shown, signals)
+
+
+def _under(names: Sequence[str], question: Choice) -> dict[str, tuple[str, Any]]:
+    """An option with no description keeps its name as one, or nothing would say what it is."""
+    options = question.criteria.items()
+    return {n: (real, text or spaced(real)) for n, (real, text) in zip(names, options, strict=True)}
+
+
+DISGUISES: dict[str, Disguise] = {
+    "renamed": lambda q: _under([f"option_{n}" for n in range(1, len(q.criteria) + 1)], q),
+    "swapped": lambda q: _under([*q.outcomes[1:], q.outcomes[0]], q),
+    "reordered": lambda q: {name: (name, q.criteria[name]) for name in reversed(q.criteria)},
+}
