@@ -41,7 +41,7 @@ class Webhook(Strict):
 
 
 class Settings(Strict):
-    """`adjudge.yaml`. The file and each key are optional. A server reads it when it starts."""
+    """The file `adjudge.yaml` and each key are optional. A server reads it when it starts."""
 
     models: dict[Name, ModelSettings] = Field(
         default_factory=dict,

@@ -17,29 +17,53 @@ def browse(
     task: Annotated[str, typer.Argument(help="What to do. Quote any text to be typed.")],
     url: Annotated[str, typer.Option(help="Where to start.")],
     value: Annotated[
-        Several, typer.Option(metavar="NAME=TEXT", help="Text for a field. Repeatable.")
+        Several,
+        typer.Option(
+            metavar="NAME=TEXT", help="Text for the field whose label is like NAME. Repeatable."
+        ),
     ] = None,
     secret: Annotated[
-        Several, typer.Option(metavar="NAME=VARIABLE", help="The same, from the environment.")
+        Several,
+        typer.Option(
+            metavar="NAME=VARIABLE", help="The same, from the environment, and kept hidden."
+        ),
     ] = None,
     expect: Annotated[
-        Several, typer.Option(metavar="CHECK", help="Of the final page: url:TEXT or [text:]TEXT.")
+        Several,
+        typer.Option(
+            metavar="CHECK", help="url:TEXT or [text:]TEXT must be in the final page. Repeatable."
+        ),
     ] = None,
     allow_site: Annotated[
         Several, typer.Option(metavar="HOST[:PORT]", help="Another site that it may visit.")
     ] = None,
     writer: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="An upstream that writes for empty fields.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="A chat or anthropic upstream, for fields with no given text."
+        ),
     ] = None,
-    trace: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML trace.")] = None,
+    trace: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write a page of each step's screenshot and probabilities."
+        ),
+    ] = None,
     max_steps: Annotated[int, typer.Option(help="The most actions.")] = 24,
     seconds: Annotated[float, typer.Option(help="The time allowed.")] = 180,
-    goal_threshold: Annotated[float, typer.Option(help="How sure of the goal, to stop.")] = 0.85,
-    stuck_threshold: Annotated[float, typer.Option(help="How sure of being stuck.")] = 0.85,
+    goal_threshold: Annotated[
+        float, typer.Option(help="Stop once the goal is this likely.")
+    ] = 0.85,
+    stuck_threshold: Annotated[
+        float, typer.Option(help="Stop once being stuck is this likely.")
+    ] = 0.85,
     as_json: AsJson = False,
     folder: Dir = None,
 ) -> None:
-    """Do a task on a web site, in a fresh Chromium."""
+    """Do a task on a web site, in a fresh Chromium.
+
+    See docs/browse.md.
+    """
     from adjudge.agents.browsing import Browser
 
     values, variables = _pairs("--value", value), _pairs("--secret", secret)

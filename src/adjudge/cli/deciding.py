@@ -20,15 +20,24 @@ _TEXT_HELP = "Text, a JSON object, or - for standard input."
 
 def ask(
     text: Annotated[str, typer.Argument(help=_TEXT_HELP)],
-    options: Annotated[str | None, typer.Option(metavar="A,B,C", help="Choose one.")] = None,
+    options: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="Ask for one of these.")
+    ] = None,
     yes_no: Annotated[str | None, typer.Option(metavar="QUESTION", help="Ask yes or no.")] = None,
-    levels: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Score it.")] = None,
+    levels: Annotated[
+        str | None, typer.Option(metavar="LOW,HIGH", help="Ask for a level, lowest first.")
+    ] = None,
     question: Annotated[str | None, typer.Option(help="What the options or levels answer.")] = None,
-    model: Annotated[str, typer.Option(help="A model's name in adjudge.yaml.")] = "jev-latest",
+    model: Annotated[
+        str, typer.Option(help="A model's name in adjudge.yaml. Any jev-* means default_models.")
+    ] = "jev-latest",
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Ask one question about a text. Needs no project files."""
+    """Ask one question about a text. Needs no project files.
+
+    It is recorded in .adjudge/ like any other.
+    """
     from adjudge.service import Adjudge
 
     asked: dict[str, Any]
@@ -58,7 +67,10 @@ def decide(
     output: Annotated[
         Path | None, typer.Option(help="A .jsonl, .csv, .tsv, .xlsx or .parquet to write.")
     ] = None,
-    queue: Annotated[bool, typer.Option("--queue", help="Queue a file's open cases.")] = False,
+    queue: Annotated[
+        bool,
+        typer.Option("--queue", help="Queue a file's unaccepted cases, and not only its audits."),
+    ] = False,
     restart: Annotated[
         bool, typer.Option("--restart", help="Do not resume an interrupted run.")
     ] = False,
@@ -66,7 +78,7 @@ def decide(
         Literal["process", "ray"], typer.Option(help="Where a file's rows are judged.")
     ] = "process",
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Ray's. Default: one for each CPU.")
+        int | None, typer.Option(min=1, help="How many Ray workers. Default: one for each CPU.")
     ] = None,
     address: Annotated[
         str | None,
@@ -76,7 +88,10 @@ def decide(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Decide one case, or every row of a file."""
+    """Decide one case, or every row of a file.
+
+    A file gets a verdict for each row, in order. See docs/batch.md.
+    """
     from adjudge.service import Adjudge
 
     if engine != "ray" and (workers or address):

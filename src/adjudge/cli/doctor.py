@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def doctor(folder: Dir = None, as_json: AsJson = False) -> None:
-    """Check the settings, decisions, ledger and models. Each upstream gets one test question."""
+    """Check the settings, decisions, ledger and models. Each upstream gets one test question.
+
+    It also lints the questions. See docs/evaluation.md#the-lint.
+    """
     checks = list(_checks(folder))
     healthy = all(check["ok"] for check in checks)
     if as_json:

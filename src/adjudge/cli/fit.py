@@ -17,17 +17,25 @@ def fit(
         str, typer.Argument(help="A Hub id, folder, GGUF file, configured name or size, as 70B.")
     ],
     bits: Annotated[
-        float | None, typer.Option(min=0.5, max=64, help="For each parameter. Default: as stored.")
+        float | None,
+        typer.Option(min=0.5, max=64, help="Bits for each parameter. Default: as stored."),
     ] = None,
     context: Annotated[int, typer.Option(min=1, help="Tokens for each request.")] = 8192,
     parallel: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 1,
-    memory: Annotated[str | None, typer.Option(help="Of another machine, such as 64GB.")] = None,
-    gpu_memory: Annotated[str | None, typer.Option(help="Of all that machine's GPUs.")] = None,
+    memory: Annotated[
+        str | None, typer.Option(help="Another machine's memory, such as 64GB.")
+    ] = None,
+    gpu_memory: Annotated[
+        str | None, typer.Option(help="That machine's GPU memory, in all.")
+    ] = None,
     measure: Annotated[bool, typer.Option("--measure", help="Time a configured model.")] = False,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether a model fits this machine or another, or measure how it runs here."""
+    """Say whether a model fits a machine, or time it on this one.
+
+    See docs/hardware.md.
+    """
     from adjudge.hardware.sizing import Machine, size_up, this_machine
     from adjudge.hardware.weights import weigh
     from adjudge.models.settings import LOCAL, LocalSettings

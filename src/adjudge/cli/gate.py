@@ -9,10 +9,11 @@ import typer
 from adjudge.cli.output import AsJson, Dir, opened, say, say_json, say_table
 from adjudge.errors import InvalidInput
 
-app = typer.Typer(help="Judge an agent's tool calls.", rich_markup_mode=None)
+app = typer.Typer(help="Judge an agent's tool calls.\n\nSee docs/gate.md.", rich_markup_mode=None)
 
 Home = Annotated[
-    Path | None, typer.Option("--dir", help="Default: ADJUDGE_DIR, or the hooks' user-wide folder.")
+    Path | None,
+    typer.Option("--dir", help="The policy's folder. Default: ADJUDGE_DIR, or ~/.config/adjudge."),
 ]
 
 
@@ -27,8 +28,13 @@ def _home(folder: Path | None) -> Path:
 @app.callback(invoke_without_command=True)
 def judge_file(
     context: typer.Context,
-    source: Annotated[Path | None, typer.Option("--input", help="JSON Lines of calls.")] = None,
-    output: Annotated[Path | None, typer.Option(help="For the outcomes, in order.")] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--input", help="JSON Lines of tool, input, and maybe id, cwd and messages."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="JSON Lines to write: an outcome for each call.")
+    ] = None,
     rules_only: Annotated[bool, typer.Option("--rules-only", help="Ask no model.")] = False,
     folder: Dir = None,
     as_json: AsJson = False,
@@ -67,7 +73,10 @@ def suggest(
     folder: Home = None,
     as_json: AsJson = False,
 ) -> None:
-    """Offer a narrow rule for each command that you keep approving."""
+    """Offer a narrow rule for each command that you keep approving.
+
+    That is after three approvals, and never for a command known to be destructive.
+    """
     from adjudge.agents.habits import add_rules, suggestions
 
     with opened(_home(folder)) as service:
@@ -89,7 +98,7 @@ def suggest(
 def trust(
     repository: Annotated[Path, typer.Argument(help="Its root.")] = Path(), folder: Home = None
 ) -> None:
-    """Let a repository's adjudge.yaml loosen the policy too, until that file changes."""
+    """Let a repository's adjudge.yaml loosen the policy, until it changes."""
     from adjudge.agents import policy
 
     say(f"Trusted {policy.trust(str(_home(folder)), os.path.realpath(repository))} as it is now.")
@@ -103,7 +112,10 @@ def proxy(
     name: Annotated[str, typer.Option(help="Rules see its tools as mcp__NAME__TOOL.")] = "server",
     folder: Home = None,
 ) -> None:
-    """Stand between an MCP client and a server, and gate the calls."""
+    """Stand between an MCP client and a server, and gate the calls.
+
+    See docs/gate-frameworks.md#mcp-proxy.
+    """
     from adjudge.agents.gate import Gate
     from adjudge.agents.hosts.mcp_proxy import run
 

@@ -50,7 +50,10 @@ def install(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add the gate to a host's settings, beside what is there."""
+    """Add the gate to a host's settings, beside what is there.
+
+    See docs/gate-hosts.md#installing.
+    """
     from adjudge.agents.hooks import installing
     from adjudge.gate import places
 
@@ -91,7 +94,10 @@ def prove(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Try a harmless forbidden write through each route of a host, in a scratch folder."""
+    """Try a harmless forbidden write through each route of a host, in a scratch folder.
+
+    See docs/gate-hosts.md#proving.
+    """
     from dataclasses import asdict
 
     from adjudge.agents.hooks import proving

@@ -18,7 +18,10 @@ def create(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a key, and show it once."""
+    """Make a key, and show it once.
+
+    See docs/http.md#keys.
+    """
     from adjudge.embedded.workspace import local_author
 
     with opened(folder) as service:

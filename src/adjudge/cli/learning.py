@@ -31,7 +31,10 @@ def label(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Import labels, or the answers to sampled audits."""
+    """Import labels, or the answers to sampled audits.
+
+    See docs/learning.md.
+    """
     from adjudge.cli.files import import_file
     from adjudge.service import Adjudge
 
@@ -78,12 +81,17 @@ def sample(
     name: Name,
     file: File,
     count: Annotated[int, typer.Option("-n", min=1, help="How many to draw.")] = USUAL_SAMPLE,
-    output: Annotated[Path | None, typer.Option(help="Default: NAME-audits.csv.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="The sheet to write. Default: NAME-audits.csv.")
+    ] = None,
     renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Draw blind audits from a file, to answer in a spreadsheet."""
+    """Draw blind audits from a file, to answer in a spreadsheet.
+
+    See docs/learning.md.
+    """
     from adjudge.cli.files import sample_file
     from adjudge.service import Adjudge
 
@@ -97,7 +105,10 @@ def sample(
 
 
 def learn(name: Name, folder: Dir = None, as_json: AsJson = False) -> None:
-    """Fit the decision's model to its labels now, and try for a certificate."""
+    """Fit to a decision's labels now, and try for a certificate.
+
+    See docs/certificates.md.
+    """
     from adjudge.service import Adjudge
 
     with Adjudge(folder) as judge:
@@ -150,7 +161,11 @@ def adopt(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the questions that recur on /v1/systemone, or adopt one so that it learns."""
+    """List recurring questions, or adopt one so that it learns.
+
+    They are those asked on /v1/systemone.
+    See docs/learning.md#adopting-a-question-from-v1systemone.
+    """
     from adjudge.service import Adjudge
 
     with Adjudge(folder) as judge:

@@ -63,7 +63,7 @@ def list_verdicts(
 
 @app.command()
 def show(
-    verdict_id: Annotated[str, typer.Argument(metavar="ID")],
+    verdict_id: Annotated[str, typer.Argument(metavar="ID", help="A verdict's id.")],
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
@@ -99,7 +99,10 @@ def verify(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check every event against the hash chain."""
+    """Check every event against the hash chain.
+
+    See docs/ledger.md#what-the-chain-proves.
+    """
     from adjudge.ledger import chain
 
     with opened(folder) as service:
@@ -165,7 +168,10 @@ def move(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Move the project's SQLite ledger, with its models, to PostgreSQL."""
+    """Move the project's SQLite ledger, with its models, to PostgreSQL.
+
+    See docs/postgres.md#moving-a-sqlite-ledger.
+    """
     from contextlib import closing
 
     from adjudge.ledger import moving, opening
@@ -194,7 +200,10 @@ def erase(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Remove a case's content from the ledger and from the models that it trained."""
+    """Remove a case's content from the ledger and from the models that it trained.
+
+    See docs/ledger.md#erasing-a-case.
+    """
     from adjudge.agents.steering.stash import Stash
     from adjudge.embedded import erasing
     from adjudge.embedded.workspace import local_author

@@ -12,7 +12,10 @@ def mcp(
     url: Annotated[str | None, typer.Option(help="An Adjudge server, to do the deciding.")] = None,
     folder: Dir = None,
 ) -> None:
-    """Offer ask, decide and the steering controls to an MCP client, over stdio."""
+    """Offer ask, decide and steering to an MCP client.
+
+    It speaks over stdio. See docs/mcp.md.
+    """
     from adjudge.agents.steering import Steering
 
     try:

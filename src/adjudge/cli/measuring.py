@@ -18,17 +18,30 @@ def evaluate(
     min_accuracy: Annotated[float | None, _share("Fail below this share right.")] = None,
     min_well_formed: Annotated[float | None, _share("Fail below this share well formed.")] = None,
     min_accepted: Annotated[float | None, _share("Fail below this share accepted.")] = None,
-    max_error: Annotated[float | None, _share("Fail above this, among the accepted.")] = None,
-    min_outside_scope: Annotated[float | None, _share("Fail below this recall of it.")] = None,
-    min_needs_evidence: Annotated[float | None, _share("Fail below this recall of it.")] = None,
-    each_slice: Annotated[bool, typer.Option("--each-slice", help="Hold each to them.")] = False,
-    serving: Annotated[bool, typer.Option("--serving", help="Not the file's version.")] = False,
+    max_error: Annotated[
+        float | None, _share("Fail above this share wrong among the accepted.")
+    ] = None,
+    min_outside_scope: Annotated[
+        float | None, _share("Fail below this recall of outside_scope.")
+    ] = None,
+    min_needs_evidence: Annotated[
+        float | None, _share("Fail below this recall of needs_evidence.")
+    ] = None,
+    each_slice: Annotated[
+        bool, typer.Option("--each-slice", help="Hold every slice to those limits.")
+    ] = False,
+    serving: Annotated[
+        bool, typer.Option("--serving", help="Measure the promoted version, not the file.")
+    ] = False,
     renames: Renames = None,
     html: Html = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a decision on labelled cases. Nothing is queued or learned."""
+    """Measure a decision on labelled cases. Nothing is queued or learned.
+
+    See docs/evaluation.md#eval.
+    """
     given = {
         "well_formed": min_well_formed,
         "right": min_accuracy,
@@ -52,14 +65,19 @@ def compare(
             "--path", help="rules, MODEL[,MODEL][+WRITER] or MODULE:FUNCTION. Repeatable."
         ),
     ] = None,
-    plan: Annotated[Path | None, typer.Option(help="Default: the project's compare.yaml.")] = None,
+    plan: Annotated[
+        Path | None, typer.Option(help="Paths and costs. Default: the project's compare.yaml.")
+    ] = None,
     at_once: Annotated[int, typer.Option(min=1, max=256, help="Cases in flight.")] = 1,
     renames: Renames = None,
     html: Html = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare whole paths on the same labelled cases, by cost and time."""
+    """Compare whole paths on the same cases, by cost and time.
+
+    See docs/evaluation.md#compare.
+    """
     with lab(folder, renames, html) as opened:
         specs = {each: _path(each) for each in paths or ()}
         found = opened.compare(name, cases, specs, plan=plan, at_once=at_once)
@@ -75,15 +93,20 @@ def _path(text: str) -> dict[str, Any]:
 def probe(
     name: Name,
     cases: Cases,
-    only: Annotated[list[str] | None, typer.Option(metavar="PROBE", help="Repeatable.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="Of the cases, drawn at random.")] = 200,
-    max_faults: Annotated[float, _share("Fail above this share, in any probe.")] = 0,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PROBE", help="Run only this probe. Repeatable.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most cases, drawn at random.")] = 200,
+    max_faults: Annotated[float, _share("Fail above this share of faults, in any probe.")] = 0,
     renames: Renames = None,
     html: Html = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the cases whose outcome moves with a change that should not move it."""
+    """List the cases that move under an irrelevant change.
+
+    See docs/evaluation.md#probe.
+    """
     with lab(folder, renames, html) as opened:
         found = opened.probe(name, cases, only or (), limit)
     worst = max(each.faults.value or 0 for each in found.probes.values())
@@ -94,13 +117,19 @@ def replay(
     name: Name,
     since: Annotated[str | None, typer.Option(help="From this date or time, in UTC.")] = None,
     max_asks: Annotated[
-        int, typer.Option(min=0, help="Cases for the models, where no stored answer fits.")
+        int,
+        typer.Option(
+            min=0, help="The most cases to put to the models, where no stored answer fits."
+        ),
     ] = 2000,
     html: Html = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what the decision's file would have made of the stored cases."""
+    """Show what the file's version would make of the stored cases.
+
+    See docs/changing.md#replay.
+    """
     with lab(folder, None, html) as opened:
         found = opened.replay(name, since=since, most_asked=max_asks)
     show(found, html, as_json=as_json)

@@ -32,12 +32,16 @@ default_models: [learned, jev]
 
 
 def init(
-    recipe: Annotated[str, typer.Option(help="A recipe, or a control to edit.")] = "ticket",
+    recipe: Annotated[
+        str, typer.Option(help="A recipe to start from, or a bundled control to edit.")
+    ] = "ticket",
     source: Annotated[
-        Path | None, typer.Option("--from", help="Draft it from this export.")
+        Path | None, typer.Option("--from", help="Draft a decision from this labelled export.")
     ] = None,
     label: Annotated[str | None, typer.Option(help="The export's column of labels.")] = None,
-    name: Annotated[str | None, typer.Option(help="Default: that column's name.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The drafted decision's. Default: that column's name.")
+    ] = None,
     from_jev: Annotated[
         bool, typer.Option("--from-jev", help="Stand in front of hosted Jev.")
     ] = False,
@@ -48,7 +52,10 @@ def init(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a project. Files that exist are left as they are."""
+    """Start a project. Files that exist are left as they are.
+
+    See docs/recipes.md.
+    """
     root = folder or Path(os.environ.get("ADJUDGE_DIR") or ".")
     if from_jev:
         if source or label or name:
@@ -157,17 +164,29 @@ def _create(path: Path, text: str) -> bool:
 
 def serve(
     host: Annotated[str, typer.Option(help="Off loopback, every call needs a key.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8700,
-    log_requests: Annotated[bool, typer.Option("--log-requests", help="Log each one.")] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="To listen on. 0 picks a free one.")
+    ] = 8700,
+    log_requests: Annotated[
+        bool, typer.Option("--log-requests", help="Log a line for each request.")
+    ] = False,
     drain: Annotated[
-        int, typer.Option(min=0, max=3600, help="Seconds to serve on, not ready, once stopped.")
+        int,
+        typer.Option(
+            min=0,
+            max=3600,
+            help="Seconds to go on serving after a stop signal, with /readyz failing.",
+        ),
     ] = 0,
     grace: Annotated[
         int, typer.Option(min=1, max=3600, help="Seconds more for requests to finish.")
     ] = 20,
     folder: Dir = None,
 ) -> None:
-    """Serve the project over HTTP."""
+    """Serve the project over HTTP.
+
+    It first fetches any missing models. See docs/deployment.md.
+    """
     from adjudge.project import Project
 
     project = Project(folder)

@@ -22,7 +22,7 @@ holdout = typer.Typer(
     no_args_is_help=True, help="Freeze cases that learning never reads.", rich_markup_mode=None
 )
 
-Why = Annotated[str, typer.Option(help="For the record.")]
+Why = Annotated[str, typer.Option(help="The reason, for the record.")]
 By = Annotated[str | None, typer.Option(help="Who decided. Default: your user name.")]
 Set = Annotated[str, typer.Argument(metavar="HOLDOUT", help="Its name. Commands take it as @NAME.")]
 
@@ -31,7 +31,9 @@ def promote(
     name: Name,
     why: Why = "",
     by: By = None,
-    cases: Annotated[str | None, typer.Option(help="A case file, besides the holdouts.")] = None,
+    cases: Annotated[
+        str | None, typer.Option(help="A case file to measure on, besides the holdouts.")
+    ] = None,
     overrule: Annotated[
         str | None, typer.Option(metavar="OWNER", help="Promote it even if it is refused.")
     ] = None,
@@ -40,7 +42,10 @@ def promote(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have the file's version serve, until another is promoted."""
+    """Have the file's version serve, until another is promoted.
+
+    See docs/changing.md#promote-and-rollback.
+    """
     with lab(folder, renames, html) as opened:
         found = opened.promote(name, why=why, by=by, source=cases, overrule=overrule)
     show(found, html, as_json=as_json, failed=not found.promoted)
@@ -50,7 +55,10 @@ def rollback(
     name: Name,
     why: Why = "",
     by: By = None,
-    to: Annotated[str | None, typer.Option(metavar="VERSION", help="Default: the last.")] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Default: the one before the last promotion."),
+    ] = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +77,10 @@ def shadow(
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the file's version on live cases, beside the promoted one."""
+    """Run the file's version on live cases, changing no outcome.
+
+    See docs/changing.md#shadow.
+    """
     with lab(folder, None, html) as opened:
         if runs is None:
             return show(opened.shadowed(name), html, as_json=as_json)
@@ -84,15 +95,21 @@ def freeze(
     cases: Cases,
     labelled_by: Annotated[str, typer.Option(help="Who, or which model, labelled them.")],
     consent: Annotated[str, typer.Option(help="On what terms they may be kept and used.")],
-    count: Annotated[int | None, typer.Option("-n", min=1, help="Draw this many.")] = None,
+    count: Annotated[
+        int | None, typer.Option("-n", min=1, help="Freeze only this many, drawn at random.")
+    ] = None,
     replace_model: Annotated[
-        bool, typer.Option("--replace-model", help="Even a certified one that trained on them.")
+        bool,
+        typer.Option("--replace-model", help="Refit even a certified model that trained on them."),
     ] = False,
     renames: Renames = None,
     folder: Dir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep labelled cases in the ledger, under their hash."""
+    """Keep labelled cases in the ledger, under their hash.
+
+    See docs/evaluation.md#holdouts.
+    """
     with lab(folder, renames) as opened:
         found = opened.freeze(
             name,

@@ -23,14 +23,19 @@ def review_code(
     diff: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A unified diff, or - for standard input.")
     ] = None,
-    form: Annotated[Format, typer.Option("--format", help="What to print.")] = Format.text,
-    threshold: Annotated[float, typer.Option(help="Flag a risk that is this likely.")] = 0.5,
+    form: Annotated[
+        Format, typer.Option("--format", help="What to print, riskiest first.")
+    ] = Format.text,
+    threshold: Annotated[float, typer.Option(help="Flag a file with a risk this likely.")] = 0.5,
     fail_on: Annotated[FailOn, typer.Option(help="Exit 1 from this severity.")] = FailOn.major,
-    repo: Annotated[Path, typer.Option(help="Where git runs and CODEOWNERS is.")] = Path(),
+    repo: Annotated[Path, typer.Option(help="Where git runs and CODEOWNERS is sought.")] = Path(),
     as_json: AsJson = False,
     folder: Dir = None,
 ) -> None:
-    """Rank the files of a change by risk, with evidence and reviewers."""
+    """Rank a change's files by risk, with evidence and reviewers.
+
+    See docs/review-code.md.
+    """
     from adjudge.agents.reviewing import CodeReviewer, formats
 
     if diff and (staged or revisions is not None):
@@ -65,7 +70,10 @@ def review_label(
     as_json: AsJson = False,
     folder: Dir = None,
 ) -> None:
-    """Correct or confirm what review-code said of a file."""
+    """Correct or confirm what review-code said of a file.
+
+    See docs/review-code.md#corrections.
+    """
     from adjudge.agents.reviewing import SEVERITIES, CodeReviewer
 
     with CodeReviewer(folder) as reviewer:

@@ -11,12 +11,17 @@ from adjudge.errors import InvalidInput
 
 
 def compact(
-    file: Annotated[Path, typer.Argument(help="A JSON message list, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help="OpenAI or Anthropic messages, or - for stdin.")],
     budget: Annotated[int, typer.Option(metavar="TOKENS", min=1, help="What it must fit in.")],
-    as_json: Annotated[bool, typer.Option("--json", help="The output is always JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Ignored: the output is always JSON.")
+    ] = False,
     folder: Dir = None,
 ) -> None:
-    """Fit an OpenAI or Anthropic message list to a token budget, and print it."""
+    """Fit a message list to a token budget, and print it.
+
+    See docs/steering.md#compaction.
+    """
     from adjudge.agents.steering import Steering
 
     document, messages = _read(file)
