@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8700
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: .venv/.installed
 	$(BIN)/adjudge serve --dir examples/support --port $(PORT)
@@ -15,6 +15,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/python docs/generate.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
