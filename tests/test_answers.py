@@ -184,7 +184,7 @@ def test_any_wording_gives_a_distribution(asking, options):
     for question in questions:
         planned = plan(question, [], shortlist=8)
         nearness = np.linspace(0, 0.5, len(planned.topics))
-        odds = np.linspace(-9, 6, len(planned.hypotheses(nearness)))
+        odds = np.linspace(-9, 6, len(planned.pairs("A text.", nearness)))
         probabilities = planned.probabilities(odds, nearness)
         assert len(probabilities) == len(question.outcomes)
         assert sum(probabilities) == pytest.approx(1)

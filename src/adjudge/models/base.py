@@ -9,6 +9,7 @@ from adjudge.questions import Answer, Question
 from adjudge.records import Usage
 
 NOVEL = "The case is unlike any labelled one."
+FOREIGN = "The case is not in English, which is all that the model reads."
 HOPS_HEADER = "X-Adjudge-Hops"  # how often a request has been forwarded, so that a loop ends
 
 

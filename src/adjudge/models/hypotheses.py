@@ -6,14 +6,14 @@ The templates and weights were chosen on training splits; docs/local-model.md ha
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from adjudge.models import statements
 from adjudge.models.engine.encoders import Floats
-from adjudge.models.statements import sentence
+from adjudge.models.statements import inline, sentence
 from adjudge.models.text import render, spaced, spaced_options, without_backticks
 from adjudge.questions import Choice, Noul, Question, Score
 from adjudge.records import RESERVED
@@ -24,12 +24,17 @@ YES_SLOPE = 0.5
 # Weights of the log-odds of entailment and of the embeddings' cosine.
 TOPIC_WEIGHTS = (0.3, 12.0)
 CLAUSE_WEIGHTS = (0.45, 4.0)
+CROWDED_WEIGHTS = (0.28, 9.0)  # for more topics than MANY
 # The log-odds that an option must beat for "other" to lose. Sentences are entailed more readily.
-BARELY_FITS = {TOPIC_WEIGHTS: -5.5, CLAUSE_WEIGHTS: -2.0}
+BARELY_FITS = {TOPIC_WEIGHTS: -5.5, CLAUSE_WEIGHTS: -2.0, CROWDED_WEIGHTS: -4.3}
 LEVEL_SLOPE = 0.5
 LEVEL_SPILL = 0.15  # the share of a level's probability that each neighbour gets
 SHORTLIST_MARGIN = 0.2  # of cosine below the nearest option
 ALWAYS_JUDGED = 3
+MANY = 8
+# An option that its nearest rivals entail is a broad one, and would take their cases.
+RIVALS, RIVALS_USUAL_ODDS, BREADTH_PENALTY = 3, -6.0, 0.45
+RIVAL_CHARACTERS = 300
 
 _CATCH_ALL = re.compile(
     r"(any|all|some|every)?(thing)? ?(else|others?)( (issue|request|topic|question|reason)s?)?"
@@ -67,21 +72,20 @@ def length_drift(tokens: int) -> float:
     return float(np.interp(math.log(max(tokens, 1)), np.log([40, 200, 30_000]), [0, 2, 3.5]))
 
 
+Pair = tuple[str, str]  # a premise and a hypothesis
+
+
 class Plan(Protocol):
     """How one question is put to the model."""
-
-    @property
-    def claims(self) -> tuple[str, ...]:
-        """Every hypothesis that it might ask about."""
 
     @property
     def topics(self) -> tuple[str, ...]:
         """Texts to embed, whose cosines with the state are passed as `nearness`."""
 
-    def hypotheses(self, nearness: Floats) -> Sequence[str]: ...
+    def pairs(self, text: str, nearness: Floats) -> Sequence[Pair]: ...
 
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
-        """From each hypothesis's log-odds, a probability for each outcome of the question."""
+        """From each pair's log-odds, a probability for each outcome of the question."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,8 @@ class _Fixed:
     def topics(self) -> tuple[str, ...]:
         return ()
 
-    def hypotheses(self, nearness: Floats) -> Sequence[str]:
-        return self.claims
+    def pairs(self, text: str, nearness: Floats) -> Sequence[Pair]:
+        return [(text, each) for each in self.claims]
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ class Intensity(_Fixed):
 
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
         strength = min(1.1, max(-0.1, 0.5 + (float(odds[0]) - EVEN_ODDS) / 12))
-        return softmax([-((each - strength) ** 2) / (2 * 0.25**2) for each in self.positions])
+        return around(strength, self.positions)
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,26 @@ class Options:
     shortlist: int
     claim_of: tuple[int | None, ...]  # for each outcome
     catches_all: tuple[bool, ...]  # for each outcome
+    rivals: tuple[tuple[int, ...], ...] = ()  # for each claim, in a crowded choice
+
+    def with_rivals(self, vectors: Floats) -> "Options":
+        """`vectors` are the topics' embeddings."""
+        cosines = np.einsum("ik,jk->ij", vectors, vectors) - 2 * np.eye(len(vectors))
+        nearest = np.argsort(-cosines, kind="stable")[:, :RIVALS]
+        return replace(self, rivals=tuple(map(tuple, nearest.tolist())))
+
+    def rival_pairs(self, nearness: Floats) -> list[Pair]:
+        return [
+            (sentence(self.topics[rival][:RIVAL_CHARACTERS]), self.claims[index][:RIVAL_CHARACTERS])
+            for index in (self._judged(nearness) if self.rivals else ())
+            for rival in self.rivals[index]
+        ]
+
+    @staticmethod
+    def breadth(rival_odds: Sequence[float]) -> Floats:
+        """What to take off each judged option's log-odds."""
+        means = np.reshape(rival_odds, (-1, RIVALS)).mean(axis=1)
+        return np.asarray(BREADTH_PENALTY * (means - RIVALS_USUAL_ODDS))
 
     def _judged(self, nearness: Floats) -> list[int]:
         if len(self.claims) <= self.shortlist:
@@ -153,8 +177,8 @@ class Options:
         close = nearness[nearest] > nearness[nearest[0]] - SHORTLIST_MARGIN
         return [int(index) for index in nearest[: max(ALWAYS_JUDGED, close.sum())]]
 
-    def hypotheses(self, nearness: Floats) -> Sequence[str]:
-        return [self.claims[index] for index in self._judged(nearness)]
+    def pairs(self, text: str, nearness: Floats) -> Sequence[Pair]:
+        return [(text, self.claims[index]) for index in self._judged(nearness)]
 
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
         every = np.full(len(self.claims), min(-7.0, odds.min()))
@@ -169,7 +193,10 @@ class Options:
         return softmax([max(logit, bar) if catches else logit for logit, catches in pairs])
 
 
-def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
+OneText = Only | YesNo | Intensity | Levels | Options
+
+
+def plan(question: Question, fields: Sequence[str], shortlist: int) -> OneText:
     """`fields` are the backticked paths that the state really has."""
 
     def say(content: Any) -> str:
@@ -193,7 +220,7 @@ def plan(question: Question, fields: Sequence[str], shortlist: int) -> Plan:
 def option_topics(question: Question) -> dict[str, str]:
     """What each option is about, where the options are topics."""
     planned = plan(question, (), 1)
-    if not isinstance(planned, Options) or planned.weights != TOPIC_WEIGHTS:
+    if not isinstance(planned, Options) or planned.weights == CLAUSE_WEIGHTS:
         return {}
     places = zip(question.outcomes, planned.claim_of, strict=True)
     return {name: planned.topics[index] for name, index in places if index is not None}
@@ -227,7 +254,7 @@ def _amounts(texts: Sequence[str]) -> tuple[list[float], str] | None:
     return (ranks, "".join(qualities)) if distinct and len(qualities) <= 1 else None
 
 
-def _score(asked: str, texts: list[str]) -> Plan:
+def _score(asked: str, texts: list[str]) -> OneText:
     ranks, quality = _amounts(texts) or ([], "")
     if claim := ranks and statements.intense(asked, quality):
         positions = np.linspace(0, 1, len(texts))
@@ -259,16 +286,18 @@ def is_catch_all(option: str) -> bool:
     return bool(_CATCH_ALL.fullmatch(spaced(option).lower().rstrip(".")))
 
 
-def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> Plan:
+def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> OneText:
     catch_alls = {
         name
         for name, text in descriptions.items()
         if is_catch_all(name) or _UNDECIDED.search(text.lower())
     }
+    # Beside "other", an option "maybe" is something that people say, and would tie with it.
+    catch_alls = {name for name in catch_alls if spaced(name) != "maybe"} or catch_alls
     ordinary = [name for name in descriptions if name not in catch_alls]
     spoken = {name: spaced(name) for name in catch_alls}
     spoken |= zip(ordinary, spaced_options(ordinary), strict=True)
-    catch_alls |= {name for name in ordinary if is_catch_all(spoken[name])}
+    catch_alls |= {n for n in ordinary if spoken[n] != spaced(n) and is_catch_all(spoken[n])}
 
     by_side = {_SIDES.get(spoken[name]): descriptions[name] for name in ordinary}
     if asked and len(ordinary) == 2 and by_side.keys() == {0, 1}:
@@ -282,25 +311,28 @@ def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> Plan:
         catch_alls = set()
     vague = {name for name in catch_alls if is_catch_all(texts[name])}
     named = sorted(descriptions.keys() - vague)
-    template = statements.open_statement(asked) or "This text is about {}."
     clauses = {name for name in named if statements.is_clause(texts[name])}
+    weights = CROWDED_WEIGHTS if len(named) > MANY else TOPIC_WEIGHTS
+    # Many fine intents fit "wants help with {}" too unevenly to be compared.
+    template = statements.intent_statement(asked) if weights == CROWDED_WEIGHTS else None
+    template = template or statements.open_statement(asked) or "This text is about {}."
     claims = [
-        sentence(texts[name] if name in clauses else template.replace("{}", _inline(texts[name])))
+        sentence(texts[name] if name in clauses else template.replace("{}", inline(texts[name])))
         for name in named
     ]
     return Options(
         claims=tuple(claims),
         topics=tuple(texts[name] for name in named),
-        weights=CLAUSE_WEIGHTS if 2 * len(clauses) > len(named) else TOPIC_WEIGHTS,
+        weights=CLAUSE_WEIGHTS if 2 * len(clauses) > len(named) else weights,
         shortlist=shortlist,
         claim_of=tuple(None if name in vague else named.index(name) for name in descriptions),
         catches_all=tuple(name in catch_alls for name in descriptions),
     )
 
 
-def _inline(text: str) -> str:
-    is_acronym = text[1:2].isupper()
-    return (text if is_acronym else text[:1].lower() + text[1:]).rstrip(".")
+def around(strength: float, positions: Sequence[float]) -> list[float]:
+    """Probabilities for places on a scale from 0 to 1."""
+    return softmax([-((each - strength) ** 2) / (2 * 0.25**2) for each in positions])
 
 
 def softmax(logits: Sequence[float] | Floats) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from adjudge.errors import AdjudgeError, InvalidInput
-from adjudge.models.base import Model, Query, Reply
+from adjudge.models.base import FOREIGN, Model, Query, Reply
 from adjudge.questions import Answer
 from adjudge.records import Attempt, Usage
 
@@ -80,7 +80,9 @@ def climb(
             found.cause = reply.cause or found.cause
             if reply.is_upstream:
                 doubted = reply.answers.keys() & found.doubts.keys()
-                found.overcome |= {question: found.doubts.pop(question) for question in doubted}
+                lifted = {question: found.doubts.pop(question) for question in doubted}
+                # A language was the earlier model's failing, and says nothing odd of the case.
+                found.overcome |= {name: why for name, why in lifted.items() if why != FOREIGN}
             found.doubts |= reply.doubts
             if reply.answers or reply.error:
                 found.attempts.append(_attempt(name, reply, ms_each))

@@ -14,6 +14,11 @@ from adjudge.records import Name, Names, Strict
 
 LOCAL = "local"
 LEARNED = "learned"
+ENGLISH_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+MULTILINGUAL = {
+    "model": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+    "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 
 
 def _folder_or_hub_id(source: str, info: ValidationInfo) -> str:
@@ -31,7 +36,7 @@ Source = Annotated[str, Field(min_length=1), AfterValidator(_folder_or_hub_id)]
 class LocalSettings(Strict):
     kind: Literal["local"] = "local"
     model: Source = Field(
-        "MoritzLaurer/deberta-v3-base-zeroshot-v2.0",
+        ENGLISH_MODEL,
         description="An entailment (NLI) model: a Hub id, `id@revision`, or a folder. See "
         "docs/local-model.md#other-models",
     )
@@ -47,6 +52,16 @@ class LocalSettings(Strict):
         None, ge=1, le=1024, description="For inference; by default, one per core"
     )
     shortlist: int = Field(8, ge=1, description="The most options judged for one question")
+    other_languages: Literal["review", "multilingual", "same"] | None = Field(
+        None,
+        description="A state that is not in English goes to a person, to multilingual models, or "
+        "to the same ones. By default `review`, or `same` if you name another model",
+    )
+
+    @property
+    def language_policy(self) -> str:
+        is_english = Path(self.model.partition("@")[0]).name == Path(ENGLISH_MODEL).name
+        return self.other_languages or ("review" if is_english else "same")
 
 
 def _http_url(url: str) -> str:

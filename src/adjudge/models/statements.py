@@ -46,6 +46,8 @@ _FILING = re.compile(
 )
 _ABSTRACT = re.compile(r"\w{3,}(ity|ness|ion|ence|ance|ency|acy|ment)|risk|anger|harm|impact")
 _THINGS = _words("comment document statement question conversation sentence submission description")
+_WRITER = re.compile(r"\b(customer|user|client|caller|patient|player|employee|student|guest)s?\b")
+_INTENT = re.compile(r"\b(want|ask|need|help|intent|request|issue|problem|reason|contact|about)")
 _HOW = re.compile(r"\bhow (\w+) (.+)", re.IGNORECASE)
 _ADJECTIVES = {
     "priority": "urgent",
@@ -71,6 +73,17 @@ def main_question(text: str) -> str:
 def sentence(text: str) -> str:
     text = text.strip()
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
+
+
+def inline(text: str) -> str:
+    """For the middle of a sentence."""
+    keeps_capital = text[1:2].isupper() or text[:2] in ("I ", "I'")
+    return (text if keeps_capital else text[:1].lower() + text[1:]).rstrip(".")
+
+
+def is_question(text: str) -> bool:
+    first, *_ = text.lower().split(maxsplit=1) or [""]
+    return first in _AUXILIARIES or text.rstrip().endswith("?")
 
 
 def affirm(question: str) -> str | None:
@@ -105,6 +118,14 @@ def open_statement(question: str) -> str | None:
     if at == 1 and lower[1] in _BE and not has_own_gap:
         return sentence(" ".join([*words[2:], words[1], "{}"]))
     return sentence(" ".join(_uninvert(words[at:])) + " {}")
+
+
+def intent_statement(question: str) -> str | None:
+    """'What does the customer need?' gives 'This customer message is about {}.'"""
+    asked = main_question(question)[:MAX_QUESTION_CHARACTERS].lower()
+    writer = _WRITER.search(asked)
+    is_about_intent = _INTENT.search(asked)
+    return f"This {writer[1]} message is about {{}}." if writer and is_about_intent else None
 
 
 def intense(question: str, quality: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from adjudge.errors import TooManyTokens
 from adjudge.models.base import Query
 from adjudge.models.engine.encoders import Embedder, Entailment, Floats
-from adjudge.models.hypotheses import length_drift, softmax
+from adjudge.models.hypotheses import Pair, softmax
+from adjudge.models.reading import judge_pairs
 from adjudge.models.signals import BIAS, ENTAILS, NEAR, READING, signals_of, weighted_terms
 from adjudge.models.text import render
 from adjudge.questions import Answer
@@ -17,8 +19,6 @@ from adjudge.questions import Answer
 MAX_CHARACTERS_READ = 4_000_000  # about the limit on tokens read for other questions
 KEPT_VECTORS = 20_000
 KEPT_TEXT = 2000  # characters
-
-Pair = tuple[str, str]
 
 
 class Weighing:
@@ -89,14 +89,8 @@ class Scales:
         return [float(np.einsum("ik,jk->ij", vectors[a], vectors[b]).max()) for a, b in pairs]
 
     def _log_odds(self, pairs: Sequence[Pair]) -> list[float]:
-        """A claim holds if any window supports it."""
         model = self._entailment()
-        tokens = {text: model.tokenize(text) for text in {text for pair in pairs for text in pair}}
-        windows = [model.pairs(tokens[premise], tokens[claim]) for premise, claim in pairs]
-        odds = model.log_odds([each for framed in windows for each in framed])
-        best = np.maximum.reduceat(odds, np.cumsum([0] + [len(each) for each in windows[:-1]]))
-        drifts = (length_drift(len(tokens[premise])) for premise, _ in pairs)
-        return [float(each) - drift for each, drift in zip(best, drifts, strict=True)]
+        return [each.odds for each in judge_pairs(model, pairs, cache(model.tokenize)).values()]
 
 
 def _texts(value: Any) -> list[str]:
