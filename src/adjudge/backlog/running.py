@@ -1,6 +1,8 @@
 """Takes a file's rows through the pipeline a batch at a time, and writes each one's result."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +24,7 @@ from adjudge.records import Case, Judgement, Verdict
 
 # A batch is a hundredth of the file, within these limits. It is the most work that a kill loses.
 FEWEST_ROWS, MOST_ROWS = 64, 512
+AHEAD = 2
 _ADDED = ("outcome", "accepted", "chosen", "reason", "id", "error")
 
 Judged = list[Judgement | InvalidInput]
@@ -47,7 +50,18 @@ class Engine(Protocol):
 def in_process(
     space: Workspace, batches: Iterator[Batch], count: int
 ) -> Generator[tuple[Batch, Judged], None, None]:
-    return ((batch, batch.plan.judge()) for batch in batches)
+    """Quick batches are judged ahead, so that the model runs while the last one is recorded."""
+    ahead: deque[tuple[Batch, Future[Judged]]] = deque()
+    with ThreadPoolExecutor(AHEAD, thread_name_prefix="batch") as threads:
+        for batch in batches:
+            if is_quick := space.is_quick[batch.plan.pipeline.name]:
+                ahead.append((batch, threads.submit(batch.plan.judge)))
+            while len(ahead) > AHEAD * is_quick:
+                first, judging = ahead.popleft()
+                yield first, judging.result()
+            if not is_quick:
+                yield batch, batch.plan.judge()
+        yield from ((batch, judging.result()) for batch, judging in ahead)
 
 
 class Watcher(Protocol):

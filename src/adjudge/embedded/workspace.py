@@ -38,6 +38,8 @@ class Workspace:
         self.ledger = Ledger(database, timedelta(days) if days else None)
         self.subscribers = {each.id: each.decisions for each in project.settings.webhooks}
         self._heads: dict[str, tuple[str, dict[str, Head]]] = {}
+        # By decision, as last seen: whether no case is likely to keep a batch waiting.
+        self.is_quick: dict[str, bool] = {}
         self._models: Registry | None = None
         self._starting = threading.Lock()
         self.stored = lru_cache(maxsize=256)(self._stored)
@@ -128,7 +130,13 @@ class Workspace:
         standing = self.standing(name)
         names = self.model_names(decision)
         artefact = standing.progress.model if LEARNED in names else None
-        ladder = self.models.ladder(names, self.learned(self.heads(name, artefact), artefact))
+        heads = self.heads(name, artefact)
+        ladder = self.models.ladder(names, self.learned(heads, artefact))
+        self.is_quick[name] = (
+            names[0] == LEARNED
+            and self.models.upstreams.keys().isdisjoint(names)
+            and all(each in heads and heads[each].is_quick for each in decision.questions)
+        )
         cover = find_cover(
             decision,
             standing,

@@ -24,7 +24,7 @@ class Features:
     def embeddings(self, texts: Sequence[str]) -> Floats:
         """The sentence block, then the words block."""
         embedder = self.local.embedder
-        tokenised = [embedder.tokenize(text) for text in texts]
+        tokenised = embedder.tokenize_all(texts)
         return np.hstack([embedder.embed_tokens(tokenised), embedder.word_sums(tokenised)])
 
     def judgements(self, texts: Sequence[str], hypothesis: str) -> Floats:

@@ -155,6 +155,11 @@ class Head:
             return len(question.outcomes) == len(self.spec.outcomes)
         return not set(question.outcomes).isdisjoint(self.spec.outcomes)
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether it answers without the entailment model."""
+        return not (self.spec.blends or self.spec.unlabelled or JUDGEMENT in self.spec.recipe)
+
     @cached_property
     def _landmarks(self) -> dict[str, Floats]:
         return {

@@ -206,7 +206,7 @@ class Reader:
         if not texts:
             return
         vectors, starts = self._networks.embedder.embed_windows(
-            [*map(self._networks.embedder.tokenize, texts)]
+            self._networks.embedder.tokenize_all(texts)
         )
         by_text = dict(zip(texts, np.split(vectors, starts[1:]), strict=True))
         for task in tasks:

@@ -81,7 +81,7 @@ class Scales:
         vectors = {text: kept[text] for text in texts if text in kept}
         if new := [text for text in texts if text not in vectors]:
             embedder = self._embedder()
-            rows, starts = embedder.embed_windows([*map(embedder.tokenize, new)])
+            rows, starts = embedder.embed_windows(embedder.tokenize_all(new))
             vectors.update(zip(new, np.split(rows, starts[1:]), strict=True))
             if len(kept) > KEPT_VECTORS:
                 kept = self._kept = {}

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from adjudge import __version__
-from adjudge.content import validate
+from adjudge.content import parse_json, validate
 from adjudge.embedded import POLL_SECONDS, Embedded
 from adjudge.errors import AdjudgeError, Overloaded, Unavailable, UnsupportedMedia
 from adjudge.models.base import HOPS_HEADER
@@ -39,10 +39,12 @@ from adjudge.reports import (
     ImportReport,
     RecurringQuestions,
 )
+from adjudge.server import bodies
 from adjudge.server.access import CALLER, OWNER, REVIEWER, Access
-from adjudge.server.bodies import is_multipart
 from adjudge.server.console import add_console
 from adjudge.server.health import Health
+from adjudge.server.joining import MOST_BYTES, Joining
+from adjudge.server.memory import Share
 from adjudge.server.metrics import Metrics
 from adjudge.server.responses import Bookkeeping, error_response, failure, json_response
 from adjudge.server.workers import Shedding, Workers
@@ -92,21 +94,29 @@ def create_app(service: Embedded, access: Access, health: Health) -> FastAPI:
 def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
     settings = service.project.settings
     workers = Workers(settings.max_pending, lambda: service.models.waiting)
+    joining = Joining(service)
 
     @app.post("/decide", response_model=Verdict, openapi_extra=_body(DecideRequest))
     async def decide(request: Request) -> Response:
         """Decide one case, and record the verdict. Role: caller."""
         who = await access.require(request, CALLER)
-        return await workers.run_on_body(
-            request, DecideRequest, lambda b: who.sees(service.decide(b))
-        )
+        if not bodies.is_small(request.headers, MOST_BYTES):
+            return await workers.run_on_body(
+                request, DecideRequest, lambda b: who.sees(service.decide(b))
+            )
+        with Share() as share:
+            body = await bodies.receive(request, share)
+        asked = validate(DecideRequest, parse_json(body))
+        if joining.takes(asked):
+            return json_response(who.sees(await workers.admit(lambda: joining.decide(asked))))
+        return await workers.run(lambda: who.sees(service.decide(asked)))
 
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
         """Answer questions about a state, as TypeSafe Jev does. Role: caller."""
         await access.require(request, CALLER)
         long = request.headers.get("typesafe-danger-zone-long-context", "").lower() == "true"
-        if is_multipart(request.headers) and not settings.image_readers:
+        if bodies.is_multipart(request.headers) and not settings.image_readers:
             raise UnsupportedMedia(
                 "Multipart bodies carry images; this server's models read text only."
             )

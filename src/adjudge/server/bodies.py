@@ -57,6 +57,12 @@ async def receive(request: Request, share: Share, most: int = MAX_BYTES) -> byte
     return bytes(body)
 
 
+def is_small(headers: Headers, most: int) -> bool:
+    """Whether parsing it is too little work to be worth a thread."""
+    is_plain = "content-encoding" not in headers and not is_multipart(headers)
+    return is_plain and int(headers.get("content-length", most + 1)) <= most
+
+
 def is_multipart(headers: Headers) -> bool:
     return headers.get("content-type", "").lower().startswith("multipart/")
 

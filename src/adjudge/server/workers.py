@@ -3,9 +3,9 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,6 +17,8 @@ from adjudge.errors import Overloaded, TooManyTokens
 from adjudge.server import bodies
 from adjudge.server.memory import Share
 from adjudge.server.responses import error_response, json_response
+
+Result = TypeVar("Result")
 
 MAX_IDLE = 1024
 # In a flood, hundreds of busy threads would starve the event loop, and refusals with it.
@@ -34,11 +36,14 @@ class Workers:
         self._threads = ThreadPoolExecutor(limit + MAX_IDLE, thread_name_prefix="request")
 
     async def run(self, work: Callable[[], Any]) -> Response:
+        loop = asyncio.get_running_loop()
+        return await self.admit(lambda: loop.run_in_executor(self._threads, _respond, work))
+
+    async def admit(self, start: Callable[[], Awaitable[Result]]) -> Result:
         self.check_room()
         self._pending += 1
         try:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, _respond, work)
+            return await start()
         finally:
             self._pending -= 1
 

@@ -1,8 +1,11 @@
 """The two kinds of network: one judges pairs of texts, the other embeds single texts."""
 
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import accumulate, islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,11 +16,21 @@ from adjudge.batching import Batcher
 from adjudge.errors import ModelError
 from adjudge.models.engine import runtime as runtimes
 from adjudge.models.engine.files import fetch, loading
-from adjudge.models.engine.packing import MASKED, MAX_TOKENS, Tokens, batches, pack, padded_length
+from adjudge.models.engine.packing import (
+    BATCH_TOKENS,
+    MASKED,
+    MAX_TOKENS,
+    REGISTER,
+    Tokens,
+    batches,
+    pack,
+    padded_length,
+)
 
 Floats = NDArray[np.floating[Any]]
 
-FIXED_LENGTHS = (16, 32, 48, 64)
+LONGEST_FIXED = 64
+FEWEST_IN_A_LANE = 256  # tokens
 SINGLES_BEFORE_FIXING = 20  # compiling takes a moment, which a one-off command should not pay
 
 _loaded: dict[tuple[Any, ...], Any] = {}
@@ -26,6 +39,7 @@ _loading = threading.Lock()
 
 class Encoder:
     classifies: ClassVar[bool]
+    row_step: ClassVar[int] = 1
 
     @classmethod
     def shared(cls, source: str, runtime: str = "auto", threads: int | None = None) -> Self:
@@ -48,7 +62,7 @@ class Encoder:
         folder = self.files.graph_folder(classify=self.classifies, int8=runtime == runtimes.FASTEST)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = runtimes.load(
-            folder / "graph.onnx", runtime, threads, fixable=not self.classifies
+            folder / "graph.onnx", runtime, threads, is_small=not self.classifies
         )
         head_keys = ("num_attention_heads", "n_heads", "encoder_attention_heads")
         self._heads: int = next(config[key] for key in head_keys if key in config)
@@ -76,20 +90,26 @@ class Encoder:
         return Tokens(ids, sample.type_ids.index(1) if 1 in sample.type_ids else MAX_TOKENS)
 
     def tokenize(self, text: str) -> list[int]:
-        ids = self._encode(text)
-        if self._spelled_out.keys().isdisjoint(ids):
-            return ids
-        return [piece for token in ids for piece in self._spelled_out.get(token, (token,))]
+        return self.tokenize_all([text])[0]
 
-    def _encode(self, text: str) -> list[int]:
+    def tokenize_all(self, texts: Sequence[str]) -> list[list[int]]:
+        spelled = self._spelled_out
+        return [
+            ids
+            if spelled.keys().isdisjoint(ids)
+            else [piece for token in ids for piece in spelled.get(token, (token,))]
+            for ids in self._encode(texts)
+        ]
+
+    def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         # The batch call releases the GIL and skips the offsets.
-        (encoding,) = self._tokenizer.encode_batch_fast([text], add_special_tokens=False)
-        return list(encoding.ids)
+        found = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in found]
 
     def _spell_special_tokens(self) -> dict[int, list[int]]:
         """A state that holds "[SEP]" must not end the premise: it is read as ordinary text."""
         return {
-            index: self._encode(f"{token.content[0]} {token.content[1:]}")
+            index: self._encode([f"{token.content[0]} {token.content[1:]}"])[0]
             for index, token in self._tokenizer.get_added_tokens_decoder().items()
             if token.special and "unk" not in token.content.lower()
         }
@@ -112,19 +132,31 @@ class Encoder:
             rows.update(zip(batch, (row[columns].copy() for row in computed), strict=True))
         return np.array([rows[index] for index in range(len(texts))])
 
+    def _pack(self, texts: Sequence[Tokens]) -> runtimes.Arrays:
+        return pack(texts, self._words, self._heads, self._session.inputs, self.row_step)
+
     def _run(self, texts: Sequence[Tokens]) -> list[Floats]:
-        return self._session.run(pack(texts, self._words, self._heads, self._session.inputs))
+        return self._session.run(self._pack(texts))
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise ModelError(f"The model {self.files.source} failed: {error}") from error
+
+    @staticmethod
+    def _finite(rows: Floats) -> Floats:
+        if not np.isfinite(rows).all():
+            raise ValueError("it gave numbers that are not finite")
+        return rows
 
     def _compute(self, texts: Sequence[Tokens]) -> list[Floats]:
         rows: dict[int, Floats] = {}
         for batch in batches(texts):
             chosen = [texts[index] for index in batch]
-            try:
-                computed = self._read_rows(self._run(chosen), chosen)
-            except Exception as error:
-                raise ModelError(f"The model {self.files.source} failed: {error}") from error
-            if not np.isfinite(computed).all():
-                raise ModelError(f"The model {self.files.source} gave numbers that are not finite.")
+            with self._naming_failures():
+                computed = self._finite(self._read_rows(self._run(chosen), chosen))
             rows.update(zip(batch, computed, strict=True))
         return [rows[index] for index in range(len(texts))]
 
@@ -164,6 +196,7 @@ class Embedder(Encoder):
     """Gives each text a vector of unit length."""
 
     classifies = False
+    row_step = REGISTER
 
     def _configure(self) -> None:
         trained_on = self.files.read_json("sentence_bert_config.json").get("max_seq_length")
@@ -171,27 +204,44 @@ class Embedder(Encoder):
         pooling = self.files.read_json("1_Pooling/config.json")
         self._first_token = bool(pooling.get("pooling_mode_cls_token"))
         self.embed_cached = lru_cache(maxsize=256)(self.embed)
-        self._singles = 0
+        self._singles: Counter[int] = Counter()
         self._by_length: dict[int, tuple[runtimes.Run, runtimes.Arrays]] = {}
 
-    def _fix_shapes(self) -> None:
-        """Compile fixed shapes for one short text, which spends much of its time on shapes."""
+    def rows(self, texts: Sequence[Tokens], columns: slice = slice(None)) -> Floats:
+        lanes, total = self._session.lanes, sum(len(text.ids) for text in texts)
+        if not lanes or len(texts) < 2 or total <= LONGEST_FIXED:
+            return super().rows(texts, columns)
+        share = max(FEWEST_IN_A_LANE, total // lanes.count + LONGEST_FIXED)
+        waiting = batches(texts, min(BATCH_TOKENS, share))
+        order: list[int] = []
+        found: list[Floats] = []
+        while some := list(islice(waiting, 2 * lanes.count)):
+            order += [index for batch in some for index in batch]
+            chosen = [[texts[index] for index in batch] for batch in some]
+            with self._naming_failures():
+                outputs = lanes.run([*map(self._pack, chosen)])
+                found += map(self._finite, map(self._read_rows, outputs, chosen))
+        return np.concatenate(found)[np.argsort(order), columns]
+
+    def _fix_shape(self, length: int) -> None:
+        """One short text spends a third of its time on working out shapes."""
         if self._session.fixed_to:
-            for length in FIXED_LENGTHS:
-                probe = [Tokens([index % len(self._words) for index in range(length)])]
-                inputs = pack(probe, self._words, self._heads, self._session.inputs)
-                run = self._session.fixed_to(inputs)
-                # Only if it agrees exactly: certificates are earned on batches.
-                if np.array_equal(run(inputs)[0], super()._run(probe)[0]):
-                    self._by_length[length] = run, inputs
+            probe = [Tokens([index % len(self._words) for index in range(length)])]
+            inputs = self._pack(probe)
+            run = self._session.fixed_to(inputs)
+            # Only if it agrees exactly: certificates are earned on batches.
+            if np.array_equal(run(inputs)[0], super()._run(probe)[0]):
+                self._by_length[length] = run, inputs
 
     def _run(self, texts: Sequence[Tokens]) -> list[Floats]:
         ids = texts[0].ids
-        fixed = self._by_length.get(padded_length(len(ids)))
+        length = padded_length(len(ids))
+        fixed = self._by_length.get(length)
         if len(texts) > 1 or not fixed:
-            self._singles += len(texts) == 1
-            if len(texts) == 1 and self._singles == SINGLES_BEFORE_FIXING:
-                self._fix_shapes()
+            if len(texts) == 1 and length <= LONGEST_FIXED:
+                self._singles[length] += 1
+                if self._singles[length] == SINGLES_BEFORE_FIXING:
+                    self._fix_shape(length)
             return super()._run(texts)
         run, inputs = fixed
         inputs["words"][: len(ids)] = self._words[ids]
@@ -200,8 +250,8 @@ class Embedder(Encoder):
         return [run(inputs)[0][: len(ids)]]
 
     def _read_rows(self, outputs: list[Floats], texts: Sequence[Tokens]) -> Floats:
-        starts = np.cumsum([0] + [len(text.ids) for text in texts[:-1]])
-        (hidden,) = outputs
+        *starts, end = accumulate((len(text.ids) for text in texts), initial=0)
+        hidden = outputs[0][:end]
         return hidden[starts] if self._first_token else np.add.reduceat(hidden, starts)
 
     def embed_windows(self, texts: Sequence[list[int]]) -> tuple[Floats, list[int]]:
@@ -218,7 +268,7 @@ class Embedder(Encoder):
         return vectors if len(vectors) == len(texts) else unit(np.add.reduceat(vectors, starts))
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        return self.embed_tokens([self.tokenize(text) for text in texts])
+        return self.embed_tokens(self.tokenize_all(texts))
 
     def word_sums(self, texts: Sequence[list[int]]) -> Floats:
         return unit(np.array([self._words[ids].sum(axis=0, dtype=np.float32) for ids in texts]))

@@ -13,7 +13,7 @@ MASKED = -1e4
 BATCH_TOKENS = 1024
 # Attention is padded to whole vector registers. Its sums then run in the same order whatever else
 # is in the batch; otherwise bf16's rounding makes an answer depend on its neighbours.
-_LANES = 16
+REGISTER = 16
 
 
 class Tokens(NamedTuple):
@@ -22,17 +22,17 @@ class Tokens(NamedTuple):
 
 
 def padded_length(length: int) -> int:
-    return -(-length // _LANES) * _LANES
+    return -(-length // REGISTER) * REGISTER
 
 
-def batches(texts: Sequence[Tokens]) -> Iterator[list[int]]:
+def batches(texts: Sequence[Tokens], most: int = BATCH_TOKENS) -> Iterator[list[int]]:
     """Group the texts' indices by length, since attention pads to the longest of a batch."""
     batch: list[int] = []
     total = 0
     for index in sorted(range(len(texts)), key=lambda each: len(texts[each].ids)):
         length = len(texts[index].ids)
         padding = length * len(batch) - total
-        if batch and (total + length > BATCH_TOKENS or padding > BATCH_TOKENS // 2):
+        if batch and (total + length > most or padding > BATCH_TOKENS // 2):
             yield batch
             batch, total = [], 0
         batch.append(index)
@@ -42,7 +42,11 @@ def batches(texts: Sequence[Tokens]) -> Iterator[list[int]]:
 
 
 def pack(
-    texts: Sequence[Tokens], words: NDArray[Any], heads: int, wanted: Collection[str]
+    texts: Sequence[Tokens],
+    words: NDArray[Any],
+    heads: int,
+    wanted: Collection[str],
+    row_step: int = 1,
 ) -> dict[str, NDArray[Any]]:
     lengths = np.array([len(text.ids) for text in texts], np.int32)
     ends = np.cumsum(lengths, dtype=np.int32)
@@ -50,21 +54,25 @@ def pack(
     steps = np.arange(padded_length(lengths.max()), dtype=np.int32)
     real = steps < lengths[:, None]
     cells = np.flatnonzero(real).astype(np.int32)
+    # Spare rows, which nothing reads: a runtime writes new kernels for each new number of rows.
+    rows = np.minimum(np.arange(-(-len(cells) // row_step) * row_step), len(cells) - 1)
+    cells = cells[rows]
     positions = cells % len(steps)
     head = np.arange(heads, dtype=np.int32)
     # Padding repeats a text's last token; the mask hides it.
     slots = np.minimum(starts[:, None] + steps, ends[:, None] - 1)
+    ids = np.fromiter(chain.from_iterable(text.ids for text in texts), np.intp)
     inputs: dict[str, Callable[[], NDArray[Any]]] = {
-        "words": lambda: words[list(chain(*(text.ids for text in texts)))].astype(np.float32),
+        "words": lambda: words[ids[rows]].astype(np.float32, copy=False),
         "positions": lambda: positions,
         "segments": lambda: (
-            positions >= np.repeat([text.second_from for text in texts], lengths)
+            positions >= np.repeat([text.second_from for text in texts], lengths)[rows]
         ).astype(np.int32),
         "spread": lambda: slots * heads + head[:, None, None],
         "collect": lambda: cells[:, None] + head * real.size,
         "mask": lambda: np.where(real, np.float32(0), np.float32(MASKED))[None, :, None, :],
         "firsts": lambda: starts,
         "lasts": lambda: ends - 1,
-        "previous": lambda: np.where(steps == 0, ends[:, None] - 1, slots - 1)[real],
+        "previous": lambda: np.where(steps == 0, ends[:, None] - 1, slots - 1)[real][rows],
     }
     return {name: inputs[name]() for name in wanted}
