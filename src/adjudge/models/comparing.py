@@ -6,14 +6,14 @@ The weights were fitted on training splits and tuning cases; docs/local-model.md
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adjudge.models import statements
 from adjudge.models.engine.encoders import Floats
 from adjudge.models.hypotheses import Pair, around, softmax
-from adjudge.models.relations import Kind, Relation
 from adjudge.models.statements import sentence
 from adjudge.models.text import render
 
@@ -21,6 +21,52 @@ MAX_FIELDS = 40
 MAX_PIECES = 8  # a claim's sentences are judged apart, as one unsupported sentence is enough
 MUCH_SHORTER = 1.5
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)%]{2}[a-z0-9)%][.?!])\s+(?=[A-Z])|\n+")
+
+
+class Kind(Enum):
+    SUPPORT = auto()  # one field bears the other out
+    ANSWER = auto()  # one holds a yes/no question about the other
+    SAME = auto()
+    RELEVANT = auto()
+
+
+# What an outcome stands for: its shares of (it holds, it is left open, the opposite holds).
+Sense = tuple[float, float, float]
+HOLDS: Sense = (1, 0, 0)
+OPEN: Sense = (0, 1, 0)
+OPPOSED: Sense = (0, 0, 1)
+FAILS: Sense = (0, 1, 1)
+PARTLY: Sense = (0.3, 0.5, 0)
+UNREAD: Sense = (0, 0, 0)
+
+
+class Relation(NamedTuple):
+    kind: Kind
+    fields: dict[str, int]  # for each, how much it looks like the claim and not the source
+    senses: tuple[Sense, ...]  # for each outcome; of a score, for its two ends
+
+
+def completed(kinds: Sequence[Kind], senses: list[Sense]) -> tuple[Kind, tuple[Sense, ...]] | None:
+    """Each of the three findings must go to some option, and each option must stand for one."""
+    if len(senses) == 2 and len(kinds) == 1 and UNREAD in senses:
+        unread = senses.index(UNREAD)
+        senses[unread] = opposite(senses[1 - unread])
+    if Kind.SUPPORT in kinds and len(senses) > 2:  # there, "unrelated" is the way out
+        senses = [OPEN if each == FAILS and OPPOSED in senses else each for each in senses]
+        kinds = [each for each in kinds if each != Kind.RELEVANT]
+    if len(set(kinds)) != 1 or UNREAD in senses or len(set(senses)) < len(senses):
+        return None
+    if OPEN in senses:
+        senses = [OPPOSED if each == FAILS else each for each in senses]
+    if senses in ([HOLDS, OPPOSED], [OPPOSED, HOLDS]):  # what is left open decides nothing
+        return kinds[0], tuple(senses)
+    if len(senses) == 2 and HOLDS in senses:
+        senses = [each if each == HOLDS else FAILS for each in senses]
+    return (kinds[0], tuple(senses)) if any(each[0] for each in senses) else None
+
+
+def opposite(sense: Sense) -> Sense:
+    return 1 - sense[0], 1 - sense[1], 1 - sense[2]
 
 
 def text_fields(state: Any) -> dict[str, str]:
@@ -115,7 +161,7 @@ class Comparison:
 
 def _pieces(claim: str) -> list[str]:
     found = [each for each in _SENTENCE_END.split(claim.strip()) if each.strip()]
-    # "Yes." and "Hope that helps!" claim nothing that a source could support.
-    found = [each for each in found if len(each.split(maxsplit=3)) > 3] or [claim]
+    # "Yes." and "Hope that helps!" claim nothing that a source could support. "Costs $40." does.
+    found = [e for e in found if len(e.split()) > (1 if re.search(r"\d", e) else 3)] or [claim]
     size = -(-len(found) // MAX_PIECES)
     return [" ".join(found[start : start + size]) for start in range(0, len(found), size)]

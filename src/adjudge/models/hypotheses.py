@@ -50,7 +50,7 @@ _UNDECIDED = re.compile(
 )
 _OFF_THE_SCALE = 1.6  # for "unknown" among amounts
 _SIDES = {"yes": 1, "true": 1, "no": 0, "false": 0}
-_DEGREES = {
+DEGREES = {
     word: rank
     for rank, words in enumerate(
         (
@@ -64,7 +64,7 @@ _DEGREES = {
     )
     for word in words.split(", ")
 }
-_DEGREE = re.compile(rf"({'|'.join(sorted(filter(None, _DEGREES), key=len, reverse=True))})\b ?")
+_DEGREE = re.compile(rf"({'|'.join(sorted(filter(None, DEGREES), key=len, reverse=True))})\b ?")
 
 
 def length_drift(tokens: int) -> float:
@@ -247,7 +247,7 @@ def _amounts(texts: Sequence[str]) -> tuple[list[float], str] | None:
             ranks.append(int(text.split()[0]))
             continue
         degree = _DEGREE.match(text)
-        ranks.append(_DEGREES[degree[1] if degree else ""])
+        ranks.append(DEGREES[degree[1] if degree else ""])
         qualities.add(text[degree.end() if degree else 0 :])
     qualities.discard("")
     distinct = len(set(ranks)) == len(ranks)
@@ -275,7 +275,7 @@ def _amount_options(asked: str, texts: dict[str, str], catch_alls: set[str]) -> 
     if len(lone) == 1:  # a word beside plain amounts, as in low, high, urgent
         if quality not in ("urgent", "severe", "blocker"):
             return None
-        ranks[ranked.index(lone[0])] = _DEGREES["high"] + 0.5
+        ranks[ranked.index(lone[0])] = DEGREES["high"] + 0.5
     places = {
         n: sorted(ranks).index(r) / (len(ranks) - 1) for n, r in zip(ranked, ranks, strict=True)
     }

@@ -78,15 +78,10 @@ def climb(
                 reply = Reply(error=str(reply))
             found.by_model[name] = reply.answers
             found.cause = reply.cause or found.cause
-            if reply.is_upstream:
-                doubted = reply.answers.keys() & found.doubts.keys()
-                lifted = {question: found.doubts.pop(question) for question in doubted}
-                # A language was the earlier model's failing, and says nothing odd of the case.
-                found.overcome |= {name: why for name, why in lifted.items() if why != FOREIGN}
-            found.doubts |= reply.doubts
+            standing = _weigh_doubts(found, reply)
             if reply.answers or reply.error:
                 found.attempts.append(_attempt(name, reply, ms_each))
-            for question, answer in reply.answers.items():
+            for question, answer in standing.items():
                 found.answers[question] = answer
                 found.answered_by[question] = name
                 found.skips.add((reply.improves_on, question))
@@ -95,6 +90,21 @@ def climb(
     for query, found in zip(queries, climbs, strict=True):
         found.answers = {k: found.answers[k] for k in query.questions if k in found.answers}
     return climbs
+
+
+def _weigh_doubts(found: Climb, reply: Reply) -> dict[str, Answer]:
+    """Gives the answers that stand. A language is one model's failing, and not the case's."""
+    unread = {question for question, why in reply.doubts.items() if why == FOREIGN}
+    needless = unread & found.answers.keys()
+    standing = {k: each for k, each in reply.answers.items() if k not in needless}
+    for question in standing.keys() & found.doubts.keys():
+        if found.doubts[question] == FOREIGN:
+            del found.doubts[question]
+        elif reply.is_upstream:
+            found.overcome[question] = found.doubts.pop(question)
+    kept = needless | (unread & found.doubts.keys())
+    found.doubts |= {k: why for k, why in reply.doubts.items() if k not in kept}
+    return standing
 
 
 def _attempt(name: str, reply: Reply, ms: float) -> Attempt:

@@ -13,16 +13,25 @@ from adjudge.models.languages import is_foreign
 from adjudge.models.reading import Reader
 from adjudge.models.settings import MULTILINGUAL, LocalSettings
 from adjudge.models.signals import ENTAILS, READING, parse, signals_of
+from adjudge.models.text import named_fields, render
 from adjudge.models.weighing import Scales, Weighing
 from adjudge.questions import Answer, Choice, Question
 
-METHOD = 2  # raise it when the same weights would give other answers
+METHOD = 3  # raise it when the same weights would give other answers
 A_GUESS = 0.55  # the most that an answer about a text that the model cannot read may claim
 
 
 def _uses(question: Question, *functions: str) -> bool:
     signals = signals_of(question)
     return not signals or any(parse(term).function in functions for term in signals)
+
+
+def _reads_foreign(query: Query) -> bool:
+    """A field that a question names is read alone, however much English lies around it."""
+    asked = [each for each in query.questions.values() if _uses(each, READING, ENTAILS)]
+    named = named_fields("\n".join(render(each.instructions) for each in asked), query.state)
+    parts = [query.state, *({path: value} for path, value in named.items())]
+    return bool(asked) and any(map(is_foreign, parts))
 
 
 class LocalModel:
@@ -68,11 +77,7 @@ class LocalModel:
     def answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
         if self.settings.language_policy == "same":
             return self._answer(queries)
-        foreign = [
-            any(_uses(each, READING, ENTAILS) for each in query.questions.values())
-            and is_foreign(query.state)
-            for query in queries
-        ]
+        foreign = [_reads_foreign(query) for query in queries]
         if not self._multilingual:
             found = zip(queries, self._answer(queries), foreign, strict=True)
             return [_doubted(query, reply) if is_so else reply for query, reply, is_so in found]
@@ -86,6 +91,8 @@ class LocalModel:
         return [replace(r, version=self._version) if isinstance(r, Reply) else r for r in replies]
 
     def _answer(self, queries: Sequence[Query]) -> list[Reply | InvalidInput]:
+        if not queries:
+            return []  # without loading networks that nothing needs
         if not any(signals_of(each) for query in queries for each in query.questions.values()):
             return self._reader.answer(queries)
         to_read = {

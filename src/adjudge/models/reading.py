@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from adjudge.errors import InvalidInput, TooManyTokens
 from adjudge.models.base import Query, Reply
-from adjudge.models.comparing import Comparison, is_prose, text_fields, with_deeper
+from adjudge.models.comparing import Comparison, Relation, is_prose, text_fields, with_deeper
 from adjudge.models.engine.encoders import Embedder, Entailment, Floats
 from adjudge.models.hypotheses import (
     CROWDED_WEIGHTS,
@@ -22,7 +22,7 @@ from adjudge.models.hypotheses import (
     length_drift,
     plan,
 )
-from adjudge.models.relations import Relation, relation
+from adjudge.models.relations import relation
 from adjudge.models.text import named_fields, render, with_mentioned
 from adjudge.questions import Answer, Question
 from adjudge.records import Usage
