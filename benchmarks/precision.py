@@ -1,52 +1,55 @@
-"""How far this CPU's fast runtime is from fp32: in the graph, and in the answers that callers get.
+"""How far this CPU's fast runtimes are from fp32, in the answers that callers get.
 
-python benchmarks/precision.py DATA
+python benchmarks/precision.py DATA [--cases N] [--split train] [SET ...]
 """
 
-import sys
+import argparse
+import json
 import tempfile
 from pathlib import Path
 
 import common
 import numpy as np
 
-from adjudge import Adjudge
-from adjudge.models.engine.encoders import Entailment
-from adjudge.models.engine.runtime import PORTABLE, best_runtime
-from adjudge.models.settings import LocalSettings
+from adjudge import Adjudge, Case
+from adjudge.models.engine.runtime import FAST, FASTEST, PORTABLE
 
-SETS = ("banking77", "climate_fever", "sst5", "trec", "tweet_emotion", "tweet_offensive")
-TOPICS = ("science", "politics", "health", "weather", "history")
-
-
-def graph(data, runtime):
-    model = Entailment.shared(LocalSettings().model, runtime)
-    texts = [row["state"]["evidence"] for row in common.rows(data, "climate_fever", "train")[:60]]
-    claims = [model.tokenize(f"This text is about {topic}.") for topic in TOPICS]
-    pairs = [model.frame(model.tokenize(text), claim) for text in texts for claim in claims]
-    return list(1 / (1 + np.exp(-model.log_odds(pairs))))
+parser = argparse.ArgumentParser()
+parser.add_argument("data", type=Path)
+parser.add_argument("sets", nargs="*")
+parser.add_argument("--cases", type=int, default=100, help="From each set, evenly spaced.")
+parser.add_argument("--split", default="test")
+arguments = parser.parse_args()
 
 
-def answers(data, judge, model):
-    return [
-        list(answer.distribution.values())
-        for name in SETS
-        for row in common.rows(data, name, "test")[:50]
-        for answer in judge.ask(row["state"], common.questions(data, name), model=model).values()
-    ]
+def answers(judge, folder, name, rows, runtime):
+    asked, decision = common.questions(arguments.data, name), f"{name}-{runtime}"
+    common.write_decision(folder, decision, asked, accept="advisory", models=[runtime])
+    return judge.decide_many(decision, [Case(input=row["state"]) for row in rows])
 
 
-def report(name, fast, exact):
-    gaps = np.array([np.abs(np.subtract(*pair)).max() for pair in zip(fast, exact, strict=True)])
-    common.print_row(name, len(gaps), f"{gaps.mean():.4f}", f"{gaps.max():.3f}", sum(gaps > 0.02))
-
-
-data = sys.argv[1]
-common.print_header(f"{best_runtime()} against fp32", "Count", "Mean gap", "Largest", "Over 0.02")
-report(
-    "Pairs: scientific sentences, five topics", graph(data, best_runtime()), graph(data, PORTABLE)
-)
+found = {runtime: [] for runtime in (PORTABLE, FAST, FASTEST)}
+truth = []
+files = sorted(arguments.data.glob(f"*/{arguments.split}.jsonl"))
 with tempfile.TemporaryDirectory() as folder:
-    Path(folder, "adjudge.yaml").write_text(f"models: {{exact: {{runtime: {PORTABLE}}}}}")
+    models = {runtime: {"runtime": runtime} for runtime in found}
+    Path(folder, "adjudge.yaml").write_text(json.dumps({"models": models}))
     with Adjudge(folder) as judge:
-        report("Answers", answers(data, judge, "local"), answers(data, judge, "exact"))
+        for name in arguments.sets or [file.parent.name for file in files]:
+            rows = [r for r in common.rows(arguments.data, name, arguments.split) if r["expected"]]
+            rows = rows[:: max(1, len(rows) // arguments.cases)][: arguments.cases]
+            truth += [common.as_outcome(*row["expected"].values()) for row in rows]
+            for runtime, verdicts in found.items() if rows else ():
+                verdicts += answers(judge, folder, name, rows, runtime)
+
+common.print_machine("openvino", "onnxruntime")
+common.print_header(
+    f"{len(truth):,} cases", "Accuracy", "Same top answer", "Mean gap", "Largest", "Over 0.02"
+)
+for runtime, verdicts in found.items():
+    pairs = list(zip(verdicts, found[PORTABLE], strict=True))
+    gaps = np.array([max(abs(p - b.scores[k]) for k, p in a.scores.items()) for a, b in pairs])
+    right = np.mean([each.chosen == label for each, label in zip(verdicts, truth, strict=True)])
+    same = np.mean([a.chosen == b.chosen for a, b in pairs])
+    spread = f"{gaps.mean():.4f}", f"{gaps.max():.3f}", sum(gaps > 0.02)
+    common.print_row(runtime, f"{right:.3f}", f"{same:.1%}", *spread)

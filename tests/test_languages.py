@@ -3,12 +3,12 @@
 import itertools
 
 import pytest
-from conftest import write_decision, write_settings
+from conftest import labelled, write_decision, write_settings
 from hypothesis import given
 from hypothesis import strategies as st
 from upstreams import jev
 
-from adjudge import Adjudge, Choice, LabelledCase, ModelError, Noul, Score
+from adjudge import Adjudge, Choice, LabelledCase, Noul, Score
 from adjudge.models import languages
 from adjudge.models.base import FOREIGN
 from adjudge.models.languages import is_foreign
@@ -113,7 +113,6 @@ def test_a_model_that_reads_the_language_decides(tmp_path, stub, ladder, sure):
     assert verdict.outcome == "billing" and verdict.model != "local"
 
 
-@pytest.mark.xfail(raises=ModelError, strict=True, reason="_read_frame needs 'a' to be one token")
 def test_multilingual_models_read_only_the_foreign_states(tmp_path):
     with project(tmp_path) as judge:
         usual = judge.ask(ENGLISH, QUESTIONS)["team"]
@@ -121,6 +120,21 @@ def test_multilingual_models_read_only_the_foreign_states(tmp_path):
         assert judge.ask(ENGLISH, QUESTIONS)["team"] == usual
         assert judge.ask(GERMAN, QUESTIONS)["refund"].noul > 0.7
         assert judge.decide("d", "应用程序一打开就崩溃").outcome == "technical"
+
+
+def test_a_head_that_learned_english_leaves_other_languages_alone(tmp_path):
+    texts = {
+        "billing": "My invoice number {} is wrong",
+        "technical": "The app crashes with error {}",
+    }
+    rows = [(text.format(number), team) for team, text in texts.items() for number in range(5)]
+    with project(tmp_path, DECISION) as judge:
+        judge.add_labels("d", labelled(rows))
+        judge.learn("d")
+        assert judge.decide("d", ENGLISH).model == "learned"
+        verdict = judge.decide("d", GERMAN)
+    assert (verdict.model, verdict.accepted) == ("local", False)
+    assert FOREIGN in verdict.reason
 
 
 def test_a_head_that_learned_the_language_is_certified_and_decides(tmp_path):

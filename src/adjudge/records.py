@@ -13,6 +13,7 @@ from pydantic import (
     StrictInt,
     model_validator,
 )
+from pydantic_core import to_json
 
 from adjudge.content import Content, Json, Text
 from adjudge.questions import MAX_OPTIONS, Answer, Question
@@ -29,6 +30,7 @@ AUDIT_PREFIX = "audit-"  # so that a spreadsheet never takes an id for a number
 BLIND = "Drawn at random for audit. The model's answer is hidden until you have given yours."
 UNLABELLED_STATES_LAST = timedelta(days=7)  # of questions asked without a decision
 MAX_QUESTIONS = 2000
+MAX_BATCH_CASES, MAX_BATCH_BYTES = 256, 2**20
 
 Name = Annotated[Text, Field(min_length=1, max_length=512)]
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -113,6 +115,20 @@ class DecideRequest(Case):
     def _names_a_decision(self) -> Self:
         if self.decision is None and self.options is None:
             raise ValueError("Give `decision`, or `options` to select one by its option set")
+        return self
+
+
+class BatchRequest(Strict):
+    """Up to 256 cases of one decision, and 1 MiB in all."""
+
+    decision: Name = Field(description="Its name")
+    cases: list[Case] = Field(min_length=1, max_length=MAX_BATCH_CASES, description="In order")
+    queue: bool = Field(True, description="`false` keeps them out of the queue, unless audited")
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if len(to_json(self.cases)) > MAX_BATCH_BYTES:
+            raise ValueError("The cases are over 1 MiB together. Send fewer at a time")
         return self
 
 
@@ -275,6 +291,17 @@ class Attempt(BaseModel):
     def was_refused(self) -> bool:
         """For what the case holds, unlike an outage."""
         return bool(self.detail.get("refused"))
+
+
+class Refusal(BaseModel):
+    """Why one case of a batch was not decided."""
+
+    error_type: str = Field(description="See docs/http.md#errors-and-limits")
+    message: str = Field(description="The cause")
+
+
+class BatchResponse(BaseModel):
+    results: list[Verdict | Refusal] = Field(description="One for each case, in their order")
 
 
 class Judgement(BaseModel):

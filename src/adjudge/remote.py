@@ -1,7 +1,7 @@
 """The same operations as `embedded/`, carried out by a server."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import quote
@@ -10,17 +10,27 @@ import httpx
 from pydantic import BaseModel
 
 from adjudge.content import Record
-from adjudge.errors import AdjudgeError, InvalidInput, Overloaded, Unavailable, error_of_type
+from adjudge.errors import (
+    AdjudgeError,
+    InvalidInput,
+    NotFound,
+    Overloaded,
+    Unavailable,
+    error_of_type,
+)
 from adjudge.records import (
     AdoptRequest,
     AskRequest,
     AskResponse,
+    BatchRequest,
+    BatchResponse,
     Case,
     DecideRequest,
     ImportRequest,
     LabelRequest,
     ReadbackRequest,
     Receipt,
+    Refusal,
     SampleRequest,
     Strict,
     Verdict,
@@ -36,6 +46,7 @@ from adjudge.reports import (
 )
 
 PARALLEL_CASES = 16
+BATCH_CASES, BATCH_CHARACTERS = 32, 32_000  # so that a batch is answered well within the timeout
 
 
 class Remote:
@@ -57,29 +68,31 @@ class Remote:
     def decide_many(
         self, name: str, cases: Sequence[Case], *, queue: bool
     ) -> list[Verdict | InvalidInput]:
-        """Side by side, which the server batches. The cases of one id keep their order."""
-        groups: dict[str | int, list[int]] = {}
-        for index, case in enumerate(cases):
-            groups.setdefault(case.case_id or index, []).append(index)
-        results: dict[int, Verdict | InvalidInput] = {}
+        """In a few batches side by side, or in turn if a case id comes twice."""
+        if not (batches := list(_in_batches(cases))):
+            return []
+        ids = [case.case_id for case in cases if case.case_id]
+        at_once = max(2, PARALLEL_CASES * len(batches) // len(cases))
+        with ThreadPoolExecutor(at_once if len(set(ids)) == len(ids) else 1) as pool:
+            replies = pool.map(lambda batch: self._decide_batch(name, batch, queue), batches)
+            return [result for reply in replies for result in reply]
 
-        def send(indices: list[int]) -> None:
-            for index in indices:
-                request = DecideRequest(
-                    decision=name,
-                    queue=queue,
-                    **cases[index].model_dump(include=set(Case.model_fields)),
-                )
-                try:
-                    results[index] = self.decide(request)
-                except InvalidInput as error:
-                    if error.status == httpx.codes.NOT_FOUND:
-                        raise
-                    results[index] = error
-
-        with ThreadPoolExecutor(PARALLEL_CASES) as pool:
-            list(pool.map(send, groups.values()))
-        return [results[index] for index in range(len(cases))]
+    def _decide_batch(
+        self, name: str, cases: list[Case], queue: bool
+    ) -> list[Verdict | InvalidInput]:
+        try:
+            if len(cases) == 1:
+                fields = cases[0].model_dump(include=set(Case.model_fields))
+                return [self.decide(DecideRequest(decision=name, queue=queue, **fields))]
+            request = BatchRequest(decision=name, cases=cases, queue=queue)
+            reply = self._call(BatchResponse, self._caller_key, "/decide/batch", request)
+        except NotFound:
+            raise
+        except InvalidInput as error:
+            if len(cases) == 1:
+                return [error]
+            return [each for case in cases for each in self._decide_batch(name, [case], queue)]
+        return [each if isinstance(each, Verdict) else _refused(each) for each in reply.results]
 
     def label(self, verdict_id: str, request: LabelRequest) -> Receipt:
         path = f"{_verdict(verdict_id)}/labels"
@@ -155,6 +168,24 @@ class Remote:
                 f"{response.url} answered {response.status_code}, and not as Adjudge does."
             )
         raise failure
+
+
+def _in_batches(cases: Sequence[Case]) -> Iterator[list[Case]]:
+    batch: list[Case] = []
+    size = 0
+    for case in cases:
+        size += (own := len(case.model_dump_json()))
+        if batch and (size > BATCH_CHARACTERS or len(batch) == BATCH_CASES):
+            yield batch
+            batch, size = [], own
+        batch.append(case)
+    if batch:
+        yield batch
+
+
+def _refused(refusal: Refusal) -> InvalidInput:
+    kind = error_of_type(refusal.error_type)
+    return (kind if issubclass(kind, InvalidInput) else InvalidInput)(refusal.message)
 
 
 def _verdict(verdict_id: str) -> str:

@@ -1,6 +1,8 @@
 """The `adjudge` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -65,6 +67,10 @@ def _main(
 
 
 def run() -> None:
+    # The process is ours alone. A batch makes many short-lived objects and few cycles, and the
+    # tokenizer's idle threads would spin on the model's cores.
+    gc.set_threshold(20_000)
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     log = logging.getLogger("adjudge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -125,6 +125,8 @@ def learn(name: Name, folder: Dir = None, as_json: AsJson = False) -> None:
             say("  The refit measured worse, so the earlier model stays. Check the newest labels.")
         if few := {option: count for option, count in head.fewest_labels.items() if count < 10}:
             say("  Label more of: " + ", ".join(f"{option} ({n})" for option, n in few.items()))
+    if not status.heads:
+        say("No model was fitted. Labels in a holdout, or kept for a certificate, do not train.")
     if status.trade_off:
         shares = (f"{share:.0%} at {float(bound):.0%}" for bound, share in status.trade_off.items())
         say(f"Could accept, by error bound (estimated from training labels): {', '.join(shares)}.")

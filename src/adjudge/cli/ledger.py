@@ -211,13 +211,15 @@ def erase(
     with opened(folder) as service:
         if not yes:
             count = sum(len(each.ids) for each in erasing.find(service, ids))
-            raise InvalidInput(f"This would erase {count:,} stored copies for good. Add --yes.")
+            raise InvalidInput(
+                f"Stored copies that this would erase for good: {count:,}. Add --yes."
+            )
         done = erasing.erase(service, ids, local_author(), service.learn)
         Stash(service.project).erase(done.erased)
     if as_json:
         say_json(done)
     else:
-        say(f"Erased {len(done.erased):,} stored copies: {' '.join(done.erased[:20])}")
+        say(f"Stored copies erased: {len(done.erased):,}. {' '.join(done.erased[:20])}")
         for name in done.models_replaced:
             lost = " It is no longer certified." * (name in done.certificates_lost)
             say(f"The model of {name} had trained on it, and was replaced.{lost}")

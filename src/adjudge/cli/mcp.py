@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from adjudge.cli.output import Dir
-from adjudge.errors import ConfigError
 
 
 def mcp(
@@ -17,10 +16,7 @@ def mcp(
     It speaks over stdio. See docs/mcp.md.
     """
     from adjudge.agents.steering import Steering
+    from adjudge.server.mcp import build
 
-    try:
-        from adjudge.server.mcp import build
-    except ImportError as error:
-        raise ConfigError(str(error)) from None
     with Steering(folder, url=url) as steering:
         build(steering).run()

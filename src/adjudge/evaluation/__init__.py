@@ -90,7 +90,7 @@ class Lab:
             setup.assumed or setup.pipeline.cover.reason,
             failure and f"The first failure: {failure}",
         ]
-        notes += [f"{unlabelled:,} cases have no label, and were left out."] * bool(unlabelled)
+        notes += [f"Left out for having no label: {unlabelled:,}."] * bool(unlabelled)
         notes += _skipped(decision, known)
         found = Evaluation(
             decision=name,
@@ -259,9 +259,11 @@ class Lab:
         )
 
     def holdouts(self, name: str) -> list[Holdout]:
+        """The decision's frozen case sets."""
         return holdouts.listed(self._space, name)
 
     def retire(self, name: str, holdout: str) -> None:
+        """Stop measuring on a holdout, and stop keeping its cases from learning."""
         holdouts.retire(self._space, name, holdout)
 
     def _cases(self, name: str, decision: Decision, source: Source, purpose: str) -> CaseSet:

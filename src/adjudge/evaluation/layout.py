@@ -267,11 +267,11 @@ def _probing(found: Probing) -> list[Section]:
 def _replay(found: Replay) -> list[Section]:
     sides = {"before": found.before, "after": found.after}
     notes = [
-        f"{found.changed:,} of {found.replayed:,} outcomes change under version {found.version}, "
-        f"and {found.proposals_changed:,} proposals.",
+        f"{found.changed:,} of {found.replayed:,} outcomes change under version {found.version}. "
+        f"Proposals that change: {found.proposals_changed:,}.",
         *[f"Stored answers served for {found.answers_reused:,}."] * bool(found.answers_reused),
         *[f"Models were asked about {found.models_asked:,}."] * bool(found.models_asked),
-        *(f"{count:,} were left out: {why}." for why, count in found.not_replayed.items()),
+        *(f"{count:,} left out: {why}." for why, count in found.not_replayed.items()),
         *found.notes,
     ]
     if found.by_older_versions:

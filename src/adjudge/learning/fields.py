@@ -21,15 +21,15 @@ KNOTS = 17
 
 def flatten(state: Any) -> Flat:
     """Values by path. Bare text, or a list, has the path ''."""
+    return dict(_walk(state, ""))
 
-    def walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-        if isinstance(value, dict):
-            for key, each in value.items():
-                yield from walk(each, f"{path}.{key}" if path else key)
-        elif not is_blank(value):
-            yield path, render(value) if isinstance(value, list) else value
 
-    return dict(walk(state, ""))
+def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _walk(each, f"{path}.{key}" if path else key)
+    elif not is_blank(value):
+        yield path, render(value) if isinstance(value, list) else value
 
 
 def is_number(value: Any) -> bool:

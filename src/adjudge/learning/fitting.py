@@ -27,6 +27,7 @@ from adjudge.learning.head import (
 )
 from adjudge.models.engine.encoders import Floats
 from adjudge.models.hypotheses import is_catch_all, option_topics, plan
+from adjudge.models.languages import is_foreign
 from adjudge.models.signals import signals_of
 from adjudge.questions import Question
 
@@ -41,6 +42,7 @@ FEW_LABELS = 30  # too few to choose anything by
 SCARCE = 5
 MAX_OUTCOMES_JUDGED = 10  # one hypothesis cannot tell more options apart
 WORTH_A_SLOWER_MODEL = 0.1  # nats of log loss
+ANOTHER_LANGUAGE = 0.1  # with this share of the labels, it counts as taught
 NOVEL_SHARES = (0.07, 0.01)  # of labelled cases that fall below each measure of familiarity
 
 Recipe = dict[str, float]
@@ -94,6 +96,9 @@ def fit_head(
         recipe={},
         unlabelled=[*unlabelled],
     )
+    if layout.text and not signals_of(question):
+        foreign = [is_foreign(layout.text_of(state)) for state in states[:TRIAL_CASES]]
+        spec.knows_only_english = sum(foreign) < ANOTHER_LANGUAGE * len(foreign)
 
     arrays: dict[str, Any] = {}
     penalty = _choose_features(spec, question, states, targets, features, arrays)
@@ -266,7 +271,7 @@ def _calibrate(
         scored, targets = scored.rows(slice(len(prior))), targets[: len(prior)]
     if spec.blends:
         spec.link, _ = calibration.fit_link(scored.scores, targets, prior, corrects=corrects)
-    probabilities, _ = conclude(spec, scored, prior)
+    probabilities = conclude(spec, scored, prior).probabilities
     # With signals, cases are often ranked against each other, and nearness would reorder them.
     if len(lessons) >= FEW_LABELS and len(spec.outcomes) > 1 and not corrects:
         right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]

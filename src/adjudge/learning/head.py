@@ -17,6 +17,7 @@ from adjudge.questions import Question
 Ints = NDArray[np.integer[Any]]
 # No case this near to a labelled one is novel, however alike the labelled ones are.
 SURELY_FAMILIAR = 0.8
+BLOCK_ROWS, BLOCK_PRODUCTS = 32, 400_000
 
 
 def kernel(cosines: Floats) -> Floats:
@@ -26,8 +27,17 @@ def kernel(cosines: Floats) -> Floats:
 
 
 def _dots(rows: Floats, others: Floats) -> Floats:
-    # For one case BLAS would wake threads that then spin, and slow the encoder's next call.
-    return np.asarray(np.einsum("ik,jk->ij", rows, others) if len(rows) == 1 else rows @ others.T)
+    """In blocks too small for BLAS to wake its threads, which would spin and slow the encoder."""
+    found = np.empty((len(rows), len(others)), np.float32)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        some = slice(start, start + BLOCK_ROWS)
+        columns = np.ascontiguousarray(rows[some].T, np.float32)
+        step = max(1, BLOCK_PRODUCTS // columns.size)
+        whole = len(others) - len(others) % step
+        products = others[:whole].reshape(-1, step, len(columns)) @ columns
+        found[some, :whole] = products.reshape(-1, columns.shape[1]).T
+        found[some, whole:] = (others[whole:] @ columns).T
+    return found
 
 
 class Spec(BaseModel):
@@ -39,6 +49,7 @@ class Spec(BaseModel):
     layout: Layout
     recipe: dict[str, float]  # the weight of each block of features
     hypothesis: str = ""
+    knows_only_english: bool = False
     link: list[float] = []  # the weights of `link_terms`
     blends: bool = False
     unlabelled: list[str] = []  # options that are left to the zero-shot model
@@ -57,6 +68,7 @@ class Scored(NamedTuple):
 class Predictions(NamedTuple):
     probabilities: Floats
     novel: NDArray[np.bool_]
+    familiar: NDArray[np.bool_]  # very near to a labelled case
 
 
 def blocks(
@@ -137,8 +149,9 @@ def conclude(spec: Spec, scored: Scored, zero_shot: Floats | None) -> Prediction
         probabilities *= 1 - wanted[:, None]
         probabilities[rows, top] = wanted
     measures = familiarity(scored)
-    novel = (measures < spec.novel_below).any(axis=1) & (measures[:, 1] < SURELY_FAMILIAR)
-    return Predictions(probabilities, novel)
+    familiar = measures[:, 1] >= SURELY_FAMILIAR
+    novel = (measures < spec.novel_below).any(axis=1) & ~familiar
+    return Predictions(probabilities, novel, familiar)
 
 
 @dataclass(frozen=True)
@@ -168,13 +181,17 @@ class Head:
             if name.startswith("landmarks.")
         }
 
+    @cached_property
+    def _by_outcome(self) -> Floats:
+        return np.ascontiguousarray(self.arrays["coefficients"].T)
+
     def score(self, states: Sequence[Flat], features: Features) -> Scored:
         found = blocks(self.spec, states, features, self.arrays.get("scaling"))
         cosines = {name: _dots(found[name], each) for name, each in self._landmarks.items()}
         count = len(self.spec.outcomes)
         nearest = nearest_by_outcome(cosines[next(iter(found))], self.arrays["labels"], count)
         mixed = sum(cosines[name] * np.float32(w) for name, w in self.spec.recipe.items())
-        return Scored(_dots(kernel(np.asarray(mixed)), self.arrays["coefficients"].T), nearest)
+        return Scored(_dots(kernel(np.asarray(mixed)), self._by_outcome), nearest)
 
     def predict(self, states: Sequence[Any], question: Question, features: Features) -> Predictions:
         """Probabilities in the order of the question's outcomes, as it reads now."""
@@ -192,11 +209,11 @@ def conclude_for(spec: Spec, scored: Scored, outcomes: list[str], zero_shot: Flo
     aligned = np.full(scored.scores.shape, 1e-6)
     kept = [index for index, name in enumerate(spec.outcomes) if name in position]
     aligned[:, kept] = zero_shot[:, [position[spec.outcomes[index]] for index in kept]]
-    own, novel = conclude(spec, scored, aligned)
+    own, *known = conclude(spec, scored, aligned)
     taught = [index for index in kept if spec.outcomes[index] not in spec.unlabelled]
     places = [position[spec.outcomes[index]] for index in taught]
     probabilities = zero_shot.copy()
     if taught:
         shares = own[:, taught] / own[:, taught].sum(axis=1, keepdims=True)
         probabilities[:, places] = shares * zero_shot[:, places].sum(axis=1, keepdims=True)
-    return Predictions(probabilities, novel)
+    return Predictions(probabilities, *known)

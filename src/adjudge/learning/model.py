@@ -9,7 +9,8 @@ from adjudge.content import digest
 from adjudge.errors import InvalidInput
 from adjudge.learning.features import Features
 from adjudge.learning.head import Head, Predictions
-from adjudge.models.base import NOVEL, Query, Reply
+from adjudge.models.base import FOREIGN, NOVEL, Query, Reply
+from adjudge.models.languages import is_foreign
 from adjudge.models.settings import LOCAL
 from adjudge.questions import Answer, Question
 
@@ -49,8 +50,11 @@ class LearnedModel:
                 for start in range(0, len(indices), BATCH):
                     some = indices[start : start + BATCH]
                     found = self._predict(name, [queries[index].state for index in some], question)
-                    for index, row, novel in zip(some, found[0].tolist(), found[1], strict=True):
-                        answers[index][name] = question.answer(row)
+                    for index, row, novel, familiar in zip(some, *found, strict=True):
+                        if not familiar and self._cannot_read(head, queries[index].state):
+                            doubts[index][name] = FOREIGN
+                            continue
+                        answers[index][name] = question.answer(row.tolist())
                         if novel:
                             doubts[index][name] = NOVEL
         version = self.version()
@@ -58,6 +62,14 @@ class LearnedModel:
             Reply(given, version, doubts=doubt, improves_on=LOCAL)
             for given, doubt in zip(answers, doubts, strict=True)
         ]
+
+    def _cannot_read(self, head: Head, state: Any) -> bool:
+        spec, policy = head.spec, self._features.local.settings.language_policy
+        if policy == "same" or not spec.knows_only_english:
+            return False
+        return is_foreign(
+            {k: v for k, v in spec.layout.read(state).items() if k in spec.layout.text}
+        )
 
     def _predict(self, name: str, states: Sequence[Any], question: Question) -> Predictions:
         return self._heads[name].predict(states, question, self._features)

@@ -180,6 +180,15 @@ class Options:
     def pairs(self, text: str, nearness: Floats) -> Sequence[Pair]:
         return [(text, self.claims[index]) for index in self._judged(nearness)]
 
+    def contending(
+        self, pairs: Sequence[Pair], nearness: Floats, close: Sequence[bool]
+    ) -> list[Pair]:
+        """Of the judged options' pairs, those whose outcomes are `close`."""
+        claims = {index for index, is_close in zip(self.claim_of, close, strict=True) if is_close}
+        return [
+            p for p, index in zip(pairs, self._judged(nearness), strict=True) if index in claims
+        ]
+
     def probabilities(self, odds: Floats, nearness: Floats) -> list[float]:
         every = np.full(len(self.claims), min(-7.0, odds.min()))
         every[self._judged(nearness)] = odds

@@ -17,7 +17,7 @@ from adjudge.models.text import named_fields, render
 from adjudge.models.weighing import Scales, Weighing
 from adjudge.questions import Answer, Choice, Question
 
-METHOD = 3  # raise it when the same weights would give other answers
+METHOD = 2  # raise it when the same weights would give other answers
 A_GUESS = 0.55  # the most that an answer about a text that the model cannot read may claim
 
 

@@ -1,6 +1,7 @@
 """Answers questions by putting their hypotheses to the entailment model, within its limits."""
 
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -35,6 +36,7 @@ MAX_TOKENS_READ = 1_000_000
 MAX_CHARACTERS_PER_TOKEN = 16
 PIECE, TOKENS_PER_CUT = 32_768, 16  # characters; and the most that cutting a word may add
 IN_DOUBT = 0.6
+CLOSE_CALL = 0.72  # of the top answer's probability
 KEPT_RIVAL_PAIRS = 20_000
 
 _Tokenize = Callable[[str], list[int]]
@@ -51,8 +53,25 @@ class _Task:
     whole_text: str
     nearness: Floats = field(default_factory=lambda: np.empty(0))
     pairs: Sequence[Pair] = ()
+    breadth: Floats | int = 0
     windows: int = 0
     answer: Answer | None = None
+
+    def conclude(self, judged: "Mapping[Pair, Judged]") -> None:
+        odds = np.array([judged[pair].odds for pair in self.pairs]) - self.breadth
+        self.windows = max((judged[pair].windows for pair in self.pairs), default=0)
+        self.answer = self.question.answer(self.plan.probabilities(odds, self.nearness))
+
+    def close_calls(self) -> Sequence[Pair]:
+        """The pairs whose rounding in int8 could change which answer is on top."""
+        shares = list(self.answer.distribution.values()) if self.answer else [1.0]
+        least = CLOSE_CALL * max(shares)
+        close = [share >= least for share in shares]
+        if sum(close) < 2:
+            return ()
+        if isinstance(self.plan, Options):
+            return self.plan.contending(self.pairs, self.nearness, close)
+        return self.pairs
 
     @property
     def in_doubt(self) -> bool:
@@ -195,11 +214,13 @@ class Reader:
         judged = judge_pairs(self._networks.entailment, wanted, tokenize)
         kept.update((pair, judged[pair].odds) for pair in new)
         for task, rivalry in zip(tasks, rivalries, strict=True):
-            odds = np.array([judged[pair].odds for pair in task.pairs])
-            if rivalry:
-                odds -= Options.breadth([kept[pair] for pair in rivalry])
-            task.windows = max((judged[pair].windows for pair in task.pairs), default=0)
-            task.answer = task.question.answer(task.plan.probabilities(odds, task.nearness))
+            task.breadth = Options.breadth([kept[pair] for pair in rivalry]) if rivalry else 0
+            task.conclude(judged)
+        if finer := self._networks.entailment.finer:
+            close = [(task, pairs) for task in tasks if (pairs := task.close_calls())]
+            again = judge_pairs(finer, [pair for _, pairs in close for pair in pairs], tokenize)
+            for task, pairs in close:  # each sees only its own, whatever else was in the batch
+                task.conclude(ChainMap({pair: again[pair] for pair in pairs}, judged))
 
     def _measure_nearness(self, tasks: list[_Task]) -> None:
         texts = list(dict.fromkeys(task.text for task in tasks))

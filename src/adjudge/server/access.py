@@ -76,7 +76,7 @@ class Access:
         self._keys: Keys = ledger.keys
         self._hosts = {name.lower() for name in project.settings.hosts}
         self._limits = project.settings.rate_limits
-        self._rates = Rates(self._limits)
+        self.rates = Rates(self._limits)
         # Browsers share cookies between the ports of one host.
         self.cookie = f"adjudge_{ledger.keyed_hash('cookie')[:8]}"
 
@@ -137,7 +137,7 @@ class Access:
                 raise Forbidden("This request comes from another site's page.")
 
     def _admitted(self, identity: Identity, role: str) -> Identity:
-        self._rates.admit(identity.name)
+        self.rates.admit(identity.name)
         return _allowed(identity, role)
 
     async def _identify(self, token: str) -> Identity | None:

@@ -22,11 +22,14 @@ from adjudge.records import (
     AdoptRequest,
     AskRequest,
     AskResponse,
+    BatchRequest,
+    BatchResponse,
     DecideRequest,
     ImportRequest,
     LabelRequest,
     ReadbackRequest,
     Receipt,
+    Refusal,
     SampleRequest,
     Verdict,
     VerdictFilter,
@@ -54,7 +57,7 @@ RELEASE_DATE = "2027-01-02"
 MAX_WAITING = 500
 ADMIN_WORKERS = 32  # apart from callers', so that the ledger can be read under load
 _BODIES: tuple[type[BaseModel], ...] = (
-    *(AskRequest, DecideRequest, LabelRequest, ReadbackRequest),
+    *(AskRequest, DecideRequest, BatchRequest, LabelRequest, ReadbackRequest),
     *(ImportRequest, SampleRequest, AdoptRequest),
 )
 
@@ -111,6 +114,24 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
             return json_response(who.sees(await workers.admit(lambda: joining.decide(asked))))
         return await workers.run(lambda: who.sees(service.decide(asked)))
 
+    @app.post("/decide/batch", response_model=BatchResponse, openapi_extra=_body(BatchRequest))
+    async def decide_batch(request: Request) -> Response:
+        """Decide many cases, and record their verdicts in one commit. Role: caller."""
+        who, loop = await access.require(request, CALLER), asyncio.get_running_loop()
+
+        def decide_all(body: BatchRequest) -> BatchResponse:
+            loop.call_soon_threadsafe(access.rates.charge, who.name, len(body.cases) - 1)
+            return BatchResponse(
+                results=[
+                    who.sees(each)
+                    if isinstance(each, Verdict)
+                    else Refusal(error_type=each.error_type, message=str(each))
+                    for each in service.decide_many(body.decision, body.cases, queue=body.queue)
+                ]
+            )
+
+        return await workers.run_on_body(request, BatchRequest, decide_all)
+
     @app.post("/v1/systemone", response_model=AskResponse, openapi_extra=_body(AskRequest))
     async def system_one(request: Request) -> Response:
         """Answer questions about a state, as TypeSafe Jev does. Role: caller."""
@@ -124,8 +145,9 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
         ask = partial(service.ask, long_context=long, hops=int(hops) if hops in _HOPS else 0)
         return await workers.run_on_body(request, AskRequest, ask)
 
-    costly = [r for r in app.routes if isinstance(r, Route) and r.endpoint in (decide, system_one)]
-    app.add_middleware(Shedding, workers=workers, routes=costly)
+    costly = (decide, decide_batch, system_one)
+    routes = [each for each in app.routes if isinstance(each, Route) and each.endpoint in costly]
+    app.add_middleware(Shedding, workers=workers, routes=routes)
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:

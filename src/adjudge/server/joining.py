@@ -4,11 +4,9 @@ import asyncio
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from adjudge.embedded import Embedded
-from adjudge.errors import InvalidInput
 from adjudge.records import DecideRequest, Verdict
 
 MOST_BYTES = 4096  # a longer case would hold up the others

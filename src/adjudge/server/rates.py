@@ -27,3 +27,9 @@ class Rates:
                 (1 - tokens) / rate,
             )
         self._buckets[name] = tokens - 1, now
+
+    def charge(self, name: str, more: int) -> None:
+        """For a batch's further cases. The key then waits until it has earned them."""
+        if name in self._buckets:
+            tokens, counted = self._buckets[name]
+            self._buckets[name] = tokens - more, counted

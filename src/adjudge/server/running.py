@@ -58,7 +58,7 @@ class _BoundedHead(HttpToolsProtocol):
 
     _head: int | None = 0  # bytes so far; None during the body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head is not None:
             room = MAX_HEAD_BYTES - self._head
             self._head += min(room, len(data))

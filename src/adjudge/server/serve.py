@@ -1,5 +1,6 @@
 """Starts the server."""
 
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -42,6 +43,7 @@ def serve(
             _announce(f"http://{address}:{listener.getsockname()[1]}", project, access, say)
             logs.set_up(requests=log_requests)
             access.warn_of_unknown_keys()
+            gc.freeze()  # or each full collection walks every module, and stalls all requests
             with service.upkeep():
                 server.run([listener])
     finally:

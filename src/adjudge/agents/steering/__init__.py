@@ -165,6 +165,7 @@ class Steering(Advisor):
         return verify_packet(packet, key=self.public_key, version=version)
 
     def role_version(self, role: str) -> str:
+        """The hash of a role's file, as its packets record it."""
         return load_role(self._project, role).version
 
     @property

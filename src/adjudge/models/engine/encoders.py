@@ -4,7 +4,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from copy import copy
+from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from typing import Any, ClassVar, Self
 
@@ -60,6 +62,7 @@ class Encoder:
         self.window: int = min(MAX_TOKENS, config["max_position_embeddings"])
         self._configure()
         folder = self.files.graph_folder(classify=self.classifies, int8=runtime == runtimes.FASTEST)
+        self._folder = folder
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = runtimes.load(
             folder / "graph.onnx", runtime, threads, is_small=not self.classifies
@@ -85,9 +88,13 @@ class Encoder:
         sample = (
             self._tokenizer.encode("a", "a") if self.classifies else self._tokenizer.encode("a")
         )
-        (plain,) = self.tokenize("a")
-        ids = [-1 if token == plain else token for token in sample.ids]
-        return Tokens(ids, sample.type_ids.index(1) if 1 in sample.type_ids else MAX_TOKENS)
+        first, *rest = self.tokenize("a")
+        kept = [
+            pair for pair in zip(sample.ids, sample.type_ids, strict=True) if pair[0] not in rest
+        ]
+        ids, types = zip(*kept, strict=True)
+        second_from = types.index(1) if 1 in types else MAX_TOKENS
+        return Tokens([-1 if token == first else token for token in ids], second_from)
 
     def tokenize(self, text: str) -> list[int]:
         return self.tokenize_all([text])[0]
@@ -165,6 +172,19 @@ class Entailment(Encoder):
     """Judges whether a premise entails a hypothesis."""
 
     classifies = True
+
+    def __init__(self, source: str, runtime: str, threads: int | None):
+        super().__init__(source, runtime, threads)
+        # The same model in bf16, if this one is in int8. It is loaded at the first close call.
+        self.finer: Entailment | None = None
+        if (
+            runtime == runtimes.FASTEST
+            and (folder := self.files.graph_folder(classify=True)) != self._folder
+        ):
+            load = cache(lambda: runtimes.load(folder / "graph.onnx", runtimes.FAST, threads))
+            finer = self.finer = copy(self)
+            finer._session = replace(self._session, run=lambda inputs: load().run(inputs))
+            finer._batcher = Batcher(finer._compute)
 
     def _configure(self) -> None:
         labels = self.files.config.get("id2label", {})

@@ -95,7 +95,7 @@ class Int8Graph(Graph):
         # The bias is set so that the mean input gives exactly its true output.
         mean = self._ranges[name][2]
         mean_bytes = ((mean[slices.channel] - slices.start) / slices.step).clip(0, _TOP)
-        bias += weight @ mean - mean_bytes @ whole * unit
+        bias += weight @ mean.astype(float) - mean_bytes.astype(float) @ whole * unit
         restored = self.op("DequantizeLinear", whole.astype(np.int8), unit, axis=1)
         return self.op("Add", self.op("MatMul", x, restored), bias)
 

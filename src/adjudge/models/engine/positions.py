@@ -62,8 +62,10 @@ class Disentangled:
 
     def _project(self, name: str, scale: float) -> Array:
         graph = self._graph
-        table = self._by_distance @ graph.weight(f"{name}.weight").T + graph.weight(f"{name}.bias")
-        by_head: Array = (table * np.float32(scale)).reshape(-1, graph.heads, graph.head_size)
+        # In float64, or the graph's last bits would depend on the BLAS that wrote it.
+        table = self._by_distance.astype(float) @ graph.weight(f"{name}.weight").T
+        table = ((table + graph.weight(f"{name}.bias")) * scale).astype(np.float32)
+        by_head: Array = table.reshape(-1, graph.heads, graph.head_size)
         return by_head.transpose(1, 0, 2)
 
     def _skewed(self, content: str, table: Array) -> str:
