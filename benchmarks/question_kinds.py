@@ -1,4 +1,4 @@
-"""Zero-shot accuracy by kind of question, and how well other languages are told from English.
+"""Zero-shot accuracy by kind of question.
 
 python benchmarks/question_kinds.py [--tuning]
 
@@ -31,20 +31,8 @@ def accuracy(judge, folder, split):
         common.print_row(kind, len(rights), f"{sum(rights) / len(rights):.3f}")
 
 
-def languages(split):
-    from adjudge.models.languages import is_foreign
-
-    rows = common.rows(HERE, "question_cases", f"languages_{split}")
-    common.print_header("Texts", "Count", "Taken for another language")
-    for name, english in (("English", True), ("Other", False)):
-        texts = [row["text"] for row in rows if row["english"] == english]
-        common.print_row(name, len(texts), sum(map(is_foreign, texts)))
-
-
 parser = argparse.ArgumentParser()
 parser.add_argument("--tuning", action="store_true")
 split = "tuning" if parser.parse_args().tuning else "held_out"
 with tempfile.TemporaryDirectory() as scratch, Adjudge(scratch) as opened:
     accuracy(opened, scratch, split)
-print()
-languages(split)

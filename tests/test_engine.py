@@ -8,12 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference.inputs import tiny_pairs, varied_pairs
 
-from adjudge import ModelError
+from adjudge import Choice, ModelError, Noul
 from adjudge.batching import Batcher
+from adjudge.models import reading
+from adjudge.models.base import Query
 from adjudge.models.engine.encoders import Embedder, Entailment, windows
 from adjudge.models.engine.packing import BATCH_TOKENS, Tokens, batches
 from adjudge.models.engine.runtime import FAST, FASTEST, PORTABLE, best_runtime
+from adjudge.models.local import LocalModel
 from adjudge.models.settings import LocalSettings
+
+TWINS = dict.fromkeys(("billing", "payments", "gardening"))
 
 
 def probabilities(model, pairs):
@@ -55,6 +60,28 @@ def test_int8_embeddings_stay_near_fp32_whatever_shares_their_batch():
     found = model.embed(texts)
     assert (found * exact.embed(texts)).sum(axis=1).min() > 0.99
     assert np.vstack([model.embed([text]) for text in texts]) == pytest.approx(found, abs=1e-6)
+
+
+@needs_int8
+@pytest.mark.parametrize("question", [Noul(instructions="Is it urgent?"), Choice(criteria=TWINS)])
+def test_a_close_call_is_settled_in_bf16_and_a_clear_one_is_not(question, monkeypatch):
+    local = LocalModel(LocalSettings())
+    finer, asked = local.entailment.finer, []
+
+    def lopsided(pairs):
+        asked.extend(pairs)
+        return np.array([20.0 - 40 * index for index in range(len(pairs))])
+
+    def sureness():
+        (reply,) = local.answer([Query("Help now, I was billed twice!", {"q": question})])
+        return reply.answers["q"].sureness
+
+    monkeypatch.setattr(finer, "log_odds", lopsided)
+    monkeypatch.setattr(reading, "CLOSE_CALL", 1)
+    assert sureness() < 0.999 and not asked
+    monkeypatch.setattr(reading, "CLOSE_CALL", 0.02 if question.type == "choice" else 0)
+    assert sureness() > 0.999
+    assert len(asked) == (2 if question.type == "choice" else 1)  # not the option that is far off
 
 
 @needs_int8

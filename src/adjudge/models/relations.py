@@ -43,23 +43,28 @@ _SAME_THING = (
 )
 _BEARS_OUT = (
     r"supports?|entails?|impl(?:y|ies)|backs?(?: up)?|corroborates?|substantiates?|confirms?"
-    r"|proves?|bears? out"
+    r"|proves?|bears? out|establish(?:es)?"
 )
 _WORDS: list[tuple[re.Pattern[str], Kind, Sense]] = [
     (_any(pattern), kind, sense)
     for kind, sense, pattern in (
         (Kind.SUPPORT, OPPOSED, r"contradict\w*|refut\w+|conflict\w*|disprov\w+|disputed"),
-        (Kind.SUPPORT, OPPOSED, r"inconsistent|at odds"),
+        (Kind.SUPPORT, OPPOSED, r"inconsistent|at odds|rules? out|disagrees?(?= with)"),
         (Kind.SUPPORT, FAILS, r"hallucinat\w+|made up|fabricat\w+|invent(?:s|ed)?"),
         (Kind.SUPPORT, FAILS, r"un(?:supported|grounded|faithful|substantiated|founded)"),
         (Kind.SUPPORT, HOLDS, rf"{_BEARS_OUT}|supported|entail\w+|implied|follows? from|inferred"),
         (Kind.SUPPORT, HOLDS, r"grounded(?:ness)?|faithful\w*|backed(?: up)?|corroborated"),
-        (Kind.SUPPORT, HOLDS, r"substantiated|confirmed|borne out|consistent"),
+        (Kind.SUPPORT, HOLDS, r"substantiated|confirmed|borne out|consistent|justified"),
+        (Kind.SUPPORT, HOLDS, r"agrees?(?= with)|(?:sticks?|true) to"),
         (Kind.SAME, HOLDS, rf"duplicates?|paraphras\w+|equivalent|restates?|same{_SAME_THING}"),
-        (Kind.SAME, HOLDS, r"(?:keeps?|preserves?) the meaning"),
+        (Kind.SAME, HOLDS, r"(?:keeps?|preserves?|retains?) the (?:original )?meaning"),
+        (Kind.SAME, HOLDS, r"(?:close|similar|identical|alike) in meaning|synonymous"),
+        (Kind.SAME, HOLDS, r"(?<=semantically )(?:similar|identical)"),
+        (Kind.SAME, FAILS, r"(?:changes?|alters?) the meaning|differs? in meaning"),
         (Kind.SAME, FAILS, rf"(?:different|distinct){_SAME_THING}"),
         (Kind.RELEVANT, FAILS, r"off topic|irrelevant|unrelated|not related"),
-        (Kind.RELEVANT, HOLDS, r"relevan\w+|on topic|addressed|responds? to"),
+        (Kind.RELEVANT, HOLDS, r"relevan\w+|on topic|addressed|responds? to|responsive"),
+        (Kind.RELEVANT, HOLDS, r"(?:useful|helpful) (?:for|in) answering|pertinent"),
         (Kind.RELEVANT, HOLDS, r"(?:contains?|provides?) (?:the|an) answer"),
         (Kind.RELEVANT, HOLDS, r"(?:answers?|address(?:es)?|resolves?)(?= @| it\b| the \w+$)"),
     )
@@ -78,7 +83,7 @@ _PLAIN = (
     r"|essential|proper|necessari|reasonab|explicit)ly|one|another|text|(?:contain|include|make"
     r"|show|fact|claim|statement|detail)s?|information|content|decide|determine|check|judge|rate"
     r"|assess|evaluate|score|compared|relative|help|stay|alone|only|solely|enough|evidence|must"
-    r"|provides?|introduces?|made"
+    r"|provides?|introduces?|made|says?|states?|stated|said|asserts?|going"
 )
 _IS_PLAIN = _re(_PLAIN)
 _OF_SAMENESS = _re(r"about|meaning|(?:ask|say|mean|report|refer|describ|express|convey)(e?s?|ing)")
@@ -94,7 +99,7 @@ _REWRITES = [
         (r"^(?:given|based|according|using|without|looking|going|from|in|for|on|if)\b[^,]*, ", ""),
         (
             r"(?:,? (?:even|ignoring|without|regardless|on a scale)\b"
-            r"|, (?:given|according|based|compared)\b| \().*",
+            r"|, (?:given|according|based|compared|going|using)\b| \().*",
             "",
         ),
         (rf"\b(?:the|this|its) (?:(?!(?:{_PLAIN}|same)\b)[\w']+ ){{0,2}}(?=@)", ""),
@@ -105,6 +110,8 @@ _REWRITES = [
             "",
         ),
         (r"\b(@) in \1\b", r"\1"),
+        (r"\b(?:the )?question (?:asked|posed|raised) in (?=@)|(?<=\d) question\b", ""),
+        (r"\bthe \w+'s question\b", "the question"),
         (r"\b(?:@ )+(?=@)", ""),  # the customer's message
         (r"(@) (?:document|passage|article|field)s?\b", r"\1"),
     )
@@ -117,11 +124,12 @@ _SETS_AGAINST = _any("compare[ds]?|against")
 
 _LEFT_OPEN = _any(
     r"neutral|nei|inconclusive|silent|unverifi\w+|undetermined|unanswerable|no evidence"
-    r"|not (?:enough|covered|stated|mentioned|specified|found|sure)|insufficient|neither"
+    r"|leaves it open|not (?:enough|covered|stated|mentioned|specified|found|sure)|insufficient|neither"
     r"|(?:does ?n[o']t|can ?n[o']t|can't) (?:say|tell|settle|mention|be (?:determined|verified))"
 )
 _ASKS_FOR_ANSWER = _re(
-    r"(?:(?:read|use) @(?: carefully)?,? (?:and |then )*|please )?answer (?:(@)|the question)"
+    r"(?:(?:read|use) @(?: carefully)?,? (?:and |then )*|please )?(?:answer|respond to)"
+    r" (?:(@)|the question)"
     r"(?: (?:using|from|based|according|with|yes|about|given)\b[^:?]*)?"
     r"|what(?: is|'s) the (?:correct )?answer(?: to (?:(@)"
     r"|the question))?(?: (?:according to|based on|given|in) @)?"
@@ -334,7 +342,8 @@ class _Reader(NamedTuple):
         before, denials = _NEGATION.subn("", text[: word.start()])
         before, after = _OF_ANOTHER.sub("", before), text[word.end() :]
         if kind == Kind.SAME or _EITHER_WAY.search(text):
-            before = before.replace(" and F", " F", 1)  # otherwise it reads both as one text
+            # Otherwise "A and B" reads both as one text.
+            before, after = (each.replace(" and F", " F", 1) for each in (before, after))
         if denials > 1 or not all(
             _IS_PLAIN.fullmatch(each) or (kind == Kind.SAME and _OF_SAMENESS.fullmatch(each))
             for each in f"{before} {after}".split()
@@ -395,4 +404,5 @@ class _Reader(NamedTuple):
                 senses.append(HOLDS if name == "pass" else FAILS)
             else:
                 senses.append(UNREAD)
-        return completed(kinds, senses) if may_infer or UNREAD not in senses else None
+        is_plain = UNREAD not in senses and (len(kinds) > 1 or PARTLY not in senses)
+        return completed(kinds, senses) if may_infer or is_plain else None
