@@ -32,7 +32,7 @@ from adjudge.server.health import Health
 ROLES = [None, "caller", "reviewer", "owner"]
 LEAST_ROLE = {
     None: "/healthz /readyz /openapi.json /console/static/{name} /console/sign-in",
-    "caller": "/decide /v1/systemone /v1/models /verdicts/{id}/outcome",
+    "caller": "/decide /decide/batch /v1/systemone /v1/models /verdicts/{id}/outcome",
     "reviewer": """/ /verdicts /verdicts/{id} /verdicts/{id}/labels /verdicts/{id}/retract
         /verdicts/{id}/readback /decisions /decisions/{name} /metrics /console/decisions/{name}
         /console/ledger /console/ledger/{id} /console/ledger/{id}/answer /console/ledger/{id}/undo

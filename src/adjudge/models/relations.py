@@ -124,7 +124,8 @@ _SETS_AGAINST = _any("compare[ds]?|against")
 
 _LEFT_OPEN = _any(
     r"neutral|nei|inconclusive|silent|unverifi\w+|undetermined|unanswerable|no evidence"
-    r"|leaves it open|not (?:enough|covered|stated|mentioned|specified|found|sure)|insufficient|neither"
+    r"|leaves it open|not (?:enough|covered|stated|mentioned|specified|found|sure)"
+    r"|insufficient|neither"
     r"|(?:does ?n[o']t|can ?n[o']t|can't) (?:say|tell|settle|mention|be (?:determined|verified))"
 )
 _ASKS_FOR_ANSWER = _re(
