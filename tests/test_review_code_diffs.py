@@ -103,3 +103,9 @@ def test_the_last_matching_owner_wins():
     expected = {"a/b.py": ["@py"], "docs/a.md": ["@docs"], "docs/a/b.md": ["@all"]}
     expected |= {"free/a.py": [], "my dir/a": ["@me"], "a.sql": ["@all", "@db"]}
     assert {path: owners.of(path) for path in expected} == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_owners_are_read_as_windows_saves_them(encoding, tmp_path):
+    (tmp_path / "CODEOWNERS").write_text("*.py @py\r\n", encoding)
+    assert Owners.of_folder(tmp_path).of("a.py") == ["@py"]

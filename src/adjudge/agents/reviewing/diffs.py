@@ -53,9 +53,13 @@ class FileDiff:
         return [line for line in self.lines(sign) if line.code and not line.moved]
 
 
+def decode(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")  # PowerShell writes UTF-16
+
+
 def parse(diff: str | bytes) -> list[FileDiff]:
     data = diff if isinstance(diff, bytes) else diff.encode(errors="replace")
-    text = data.decode(json.detect_encoding(data), "replace")  # PowerShell writes UTF-16
+    text = decode(data)
     if text.startswith("\x1b["):
         text = _COLOUR.sub("", text)
     # Not splitlines(): a form feed or U+2028 is part of its line.

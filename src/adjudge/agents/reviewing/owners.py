@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from adjudge.agents.reviewing.diffs import decode
 from adjudge.errors import InvalidInput
 
 PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
@@ -37,7 +38,7 @@ class Owners:
     def of_folder(cls, root: Path) -> "Owners":
         file = next((root / each for each in PLACES if (root / each).is_file()), None)
         try:
-            return cls(file.read_text("utf-8-sig", "replace") if file else "")
+            return cls(decode(file.read_bytes()) if file else "")
         except OSError as error:
             raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from None
 
