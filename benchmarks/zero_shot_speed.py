@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import common
@@ -16,7 +17,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipe
 
 from adjudge import Adjudge, Case, Choice
 from adjudge.models.engine.encoders import Entailment
-from adjudge.models.engine.runtime import import_onnxruntime, import_openvino
+from adjudge.models.engine.int8 import Int8Graph
+from adjudge.models.engine.runtime import FASTEST, import_onnxruntime, import_openvino, load
 from adjudge.models.settings import LocalSettings
 
 MODEL = LocalSettings().model
@@ -96,11 +98,34 @@ def stock_exports(folder):
     return peers
 
 
-def engine(texts, _):
+def framed(texts):
     model = Entailment.shared(MODEL)
     claims = [model.tokenize(hypothesis) for hypothesis in HYPOTHESES]
-    pairs = [model.frame(premise, c) for premise in map(model.tokenize, texts) for c in claims]
-    return 1 / (1 + np.exp(-model.log_odds(pairs)))
+    return [model.frame(premise, c) for premise in map(model.tokenize, texts) for c in claims]
+
+
+def engine(texts, _):
+    return 1 / (1 + np.exp(-Entailment.shared(MODEL).log_odds(framed(texts))))
+
+
+def peak_operations(folder):
+    """A second, in one large int8 product with nothing else to do: the most that was seen."""
+    rows, width, draw = 2048, 3072, np.random.default_rng(0)
+    weights = {"x.weight": draw.normal(size=(width, width)), "x.bias": np.zeros(width)}
+    ranges = {"x": np.outer([-4, 4, 0], np.ones(width))}
+    graph = Int8Graph(weights, ranges, hidden=width, heads=1, epsilon=0)
+    graph.save({"y": graph.dense("words", "x")}, folder / "peak.onnx")
+    run = load(folder / "peak.onnx", FASTEST, None).run
+    inputs = {"words": draw.normal(size=(rows, width)).astype(np.float32)}
+    return 2 * rows * width**2 / min(timeit.repeat(lambda: run(inputs), number=1, repeat=50))
+
+
+def operations(calls):
+    """For each text, in the dense layers. The last needs every token only as a key and a value."""
+    config, texts = Entailment.shared(MODEL).files.config, [t for each in calls for t in each]
+    hidden, layers = config["hidden_size"], config["num_hidden_layers"]
+    weights = (layers - 1) * hidden * (4 * hidden + 2 * config["intermediate_size"]) + 2 * hidden**2
+    return 2 * weights * sum(len(pair.ids) for pair in framed(texts)) / len(texts)
 
 
 def whole_service(judge):
@@ -154,6 +179,9 @@ def main(data, folder):
         ]
         times = (f"{ms[name]:.1f}" for ms, _ in measured.values())
         common.print_row(name, *times, f"{max(gaps):.3f}" if gaps else "")
+    peak = peak_operations(folder)
+    least = (f"{operations(calls) / peak * 1000:.1f}" for calls in workloads(data).values())
+    common.print_row(f"Dense layers alone, at {peak / 1e12:.2f} int8 TOPS", *least, "")
 
 
 if __name__ == "__main__":

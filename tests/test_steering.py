@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from conftest import ADMIN_KEY, write_decision
+from conftest import ADMIN_KEY, write_decision, write_settings
 
 from adjudge import BadPacket, InvalidInput, StaleTicket, Stopped
 from adjudge.agents.steering import Candidate, Requirement, Steering, count_tokens, judging
@@ -331,9 +331,15 @@ def test_an_easy_turn_in_a_long_conversation_is_not_for_the_small_window(steerin
         steering.route("Thanks", SETUP | {"routes": ROUTES[:1]}, messages=long)
 
 
-def test_a_task_without_spaces_is_not_one_word(steering):
+def test_a_task_without_spaces_is_not_one_word(tmp_path):
     hard = "证明这个无锁队列在弱内存序下是线性一致的并给出完整的形式化证明"
-    assert steering.route(hard, SETUP).scores["fast"] < 0.1
+    write_settings(tmp_path, models={"local": {"other_languages": "same"}})
+    with Steering(tmp_path) as steering:
+        assert steering.route(hard, SETUP).scores["fast"] < 0.1
+
+
+def test_a_task_in_another_language_goes_to_the_strongest_route(steering):
+    assert steering.route("Wie spät ist es gerade in Tokio?", SETUP).route == "large"
 
 
 @pytest.mark.parametrize(

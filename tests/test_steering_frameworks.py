@@ -106,9 +106,9 @@ def gate(tmp_path):
     (tmp_path / "adjudge.yaml").write_text("gate: {model: false}")
 
     class Watched(Gate):
-        def check(self, tool, input, *, messages=(), cwd=None):
+        def check(self, tool, input, *, messages=(), **options):
             self.turns = list(messages)
-            return super().check(tool, input, messages=messages, cwd=cwd)
+            return super().check(tool, input, messages=messages, **options)
 
     with Watched(tmp_path, tmp_path) as opened:
         yield opened

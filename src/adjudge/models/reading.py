@@ -24,6 +24,7 @@ from adjudge.models.hypotheses import (
     plan,
 )
 from adjudge.models.relations import relation
+from adjudge.models.signals import signals_of
 from adjudge.models.text import named_fields, render, with_mentioned
 from adjudge.questions import Answer, Question
 from adjudge.records import Usage
@@ -64,7 +65,9 @@ class _Task:
 
     def close_calls(self) -> Sequence[Pair]:
         """The pairs whose rounding in int8 could change which answer is on top."""
-        shares = list(self.answer.distribution.values()) if self.answer else [1.0]
+        if not self.answer or signals_of(self.question):  # then it is only a term of the answer
+            return ()
+        shares = list(self.answer.distribution.values())
         least = CLOSE_CALL * max(shares)
         close = [share >= least for share in shares]
         if sum(close) < 2:

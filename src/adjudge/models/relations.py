@@ -120,6 +120,7 @@ _OF_ANOTHER = _re(r"(?<=\d) (?:of|to) @")  # the reply to the message
 _AS_ONE = _re(r"@ (?:and|or) (?:the )?@")
 _EITHER_WAY = _any(r"contradict\w*|conflict\w*|(?:in)?consistent|at odds|unrelated|each other")
 _FROM_A_SOURCE = _re(r"\b(?:by|in|from|with|to|on|given|against) (@)$")
+_OF_PEOPLE_TOO = _re("(?:support|back|agree|disagree)s?")
 _SETS_AGAINST = _any("compare[ds]?|against")
 
 _LEFT_OPEN = _any(
@@ -363,8 +364,20 @@ class _Reader(NamedTuple):
         claims = {*subjects, *objects} - leanings.keys()
         if word[0].startswith("confirm") and claims and not self._has(_CLAIM_NAME, claims):
             return None  # people confirm orders and bookings too
+        if (
+            _OF_PEOPLE_TOO.fullmatch(word[0])
+            and subjects
+            and not self._are_texts(subjects, objects)
+        ):
+            return None
         said = _Said(kind, sense, leanings, frozenset(subjects + objects))
         return said.denied if denials else said
+
+    def _are_texts(self, subjects: list[str], objects: list[str]) -> bool:
+        """In 'Does the resident support the proposal?' a person takes a side."""
+        paths = subjects + objects
+        is_quoted = f"`{subjects[-1].lower()}`" in self.wording
+        return is_quoted or self._has(_SOURCE_NAME, paths) or self._has(_CLAIM_NAME, paths)
 
     def _height(self, level: str, whole: _Said) -> float:
         """How much of what is asked about a level stands for; middling if it cannot be read."""

@@ -61,8 +61,10 @@ class Encoder:
         config = self.files.config
         self.window: int = min(MAX_TOKENS, config["max_position_embeddings"])
         self._configure()
-        folder = self.files.graph_folder(classify=self.classifies, int8=runtime == runtimes.FASTEST)
-        self._folder = folder
+        precision = runtime.partition("-")[2]
+        self._folder = folder = self.files.graph_folder(
+            classify=self.classifies, precision=precision
+        )
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._session = runtimes.load(
             folder / "graph.onnx", runtime, threads, is_small=not self.classifies
@@ -179,7 +181,7 @@ class Entailment(Encoder):
         self.finer: Entailment | None = None
         if (
             runtime == runtimes.FASTEST
-            and (folder := self.files.graph_folder(classify=True)) != self._folder
+            and (folder := self.files.graph_folder(classify=True, precision="bf16")) != self._folder
         ):
             load = cache(lambda: runtimes.load(folder / "graph.onnx", runtimes.FAST, threads))
             finer = self.finer = copy(self)

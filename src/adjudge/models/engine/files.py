@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -58,32 +58,32 @@ class ModelFiles:
                 if checksums.is_damaged_download(path):
                     raise ModelError(f"{name} arrived damaged. Check the mirror or proxy in use")
 
-    def graph_folder(self, *, classify: bool, int8: bool = False) -> Path:
+    def graph_folder(self, *, classify: bool, precision: str = "fp32") -> Path:
         """The folder of this model's graph, written first if it is missing or damaged."""
-        folder, measured = self._place(classify, int8)
+        folder, _ = self._place(classify, precision)
         if not checksums.is_whole_graph(folder):
             self.mend(WEIGHTS)  # the only time that they are read in full
-            folder, measured = self._place(classify, int8)
+            folder, precision = self._place(classify, precision)
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 if not checksums.is_whole_graph(folder):
-                    self._write_graph(folder, classify, measured)
+                    self._write_graph(folder, classify, precision)
         return folder
 
-    def _place(self, classify: bool, int8: bool) -> tuple[Path, Path | None]:
-        """The graph's folder, and its file of ranges if it is to be in int8."""
-        measured = ranges.path_for(self.folder / WEIGHTS)
-        int8 = int8 and measured.exists()
-        digest = hashlib.sha256(
-            f"{self.source} {self.revision} {classify} {_GRAPH_LAYOUT}".encode()
-        )
-        for source in [*map(Path(__file__).with_name, _GRAPH_SOURCES), *[measured] * int8]:
-            digest.update(source.read_bytes())
-        return cache_folder() / "graphs" / digest.hexdigest()[:20], measured if int8 else None
+    def _place(self, classify: bool, precision: str) -> tuple[Path, str]:
+        """The graph's folder, and its precision: only a model with measured ranges has int8."""
+        sources = [*map(Path(__file__).with_name, _GRAPH_SOURCES)]
+        if precision == "int8" and (measured := ranges.path_for(self.folder / WEIGHTS)).exists():
+            sources.append(measured)
+        elif precision == "int8":
+            precision = "bf16"
+        about = f"{self.source} {self.revision} {classify} {precision} {_GRAPH_LAYOUT}"
+        digest = hashlib.sha256(b"".join([about.encode(), *map(Path.read_bytes, sources)]))
+        return cache_folder() / "graphs" / digest.hexdigest()[:20], precision
 
-    def _write_graph(self, folder: Path, classify: bool, measured: Path | None) -> None:
+    def _write_graph(self, folder: Path, classify: bool, precision: str) -> None:
         from adjudge.models.engine import architectures
-        from adjudge.models.engine.graph import Graph
+        from adjudge.models.engine.graph import Bf16Graph, Graph
         from adjudge.models.engine.int8 import Int8Graph
 
         architectures.check_supported(self.config)
@@ -93,8 +93,10 @@ class ModelFiles:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            writer = partial(Int8Graph, ranges=np.load(measured)) if measured else Graph
             weights = self.folder / WEIGHTS
+            writer: Callable[..., Graph] = Graph if precision == "fp32" else Bf16Graph
+            if precision == "int8":
+                writer = partial(Int8Graph, ranges=np.load(ranges.path_for(weights)))
             architectures.write(self.config, weights, folder, classify=classify, writer=writer)
             checksums.record_graph(folder)
         except BaseException:

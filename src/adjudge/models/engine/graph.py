@@ -60,8 +60,11 @@ class Graph:
         return name
 
     def dense(self, x: str, name: str, scale: float = 1.0) -> str:
-        product = self.op("MatMul", x, self.weight(f"{name}.weight").T * np.float32(scale))
+        product = self._product(x, self.weight(f"{name}.weight") * np.float32(scale))
         return self.op("Add", product, self.weight(f"{name}.bias") * np.float32(scale))
+
+    def _product(self, x: str, weight: Array) -> str:
+        return self.op("MatMul", x, weight.T)
 
     def norm(self, x: str, name: str) -> str:
         scale, shift = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
@@ -124,3 +127,13 @@ class Graph:
         while self._constants:
             model.graph.initializer.append(self._constants.pop())
         onnx.save(model, path, save_as_external_data=True, location="weights.bin")
+
+
+class Bf16Graph(Graph):
+    """Its runtime would otherwise hold each dense layer twice: as written, and as rounded."""
+
+    def _product(self, x: str, weight: Array) -> str:
+        rounded = weight.astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16))
+        halved = self.op("Cast", x, to=TensorProto.BFLOAT16)
+        product = self.op("MatMul", halved, self.op("Transpose", rounded))
+        return self.op("Cast", product, to=TensorProto.FLOAT)
