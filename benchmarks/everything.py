@@ -28,7 +28,7 @@ from adjudge import Adjudge
 
 TABLES = decisions.TABLES | agents.TABLES
 COLUMNS = "Feature", "Interface", "Cold s", "Warm ms", "Large ms", "Growth", "Peak MB", "Calls"
-REPEAT_SECONDS, MOST_CALLS = 0.5, 25
+REPEAT_SECONDS, FEWEST_WARM, MOST_CALLS = 0.5, 5, 25
 LEGEND = """\
 - Cold: from starting the process to its first answer, on the small input.
 - Warm, Large: medians of later calls, on the small input and the large. Calls says of how many.
@@ -67,7 +67,9 @@ class Session:
         while self.way.channel.stays_warm and self.calls < self.feature.warm_after:
             self.call(size)
         times, until = [], time.perf_counter() + REPEAT_SECONDS
-        while not times or (len(times) < MOST_CALLS and time.perf_counter() < until):
+        # So that a part which loads on first use does not pass for a warm call.
+        fewest = FEWEST_WARM if self.way.channel.stays_warm and size == self.feature.sizes[0] else 1
+        while len(times) < fewest or (len(times) < MOST_CALLS and time.perf_counter() < until):
             try:
                 times.append(self.call(size))
             except Spent:

@@ -121,6 +121,20 @@ def test_a_file_that_is_judged_ahead_keeps_each_row_with_its_verdict(learned, tm
         assert verdict["scores"] == pytest.approx(learned[1][text].scores, abs=1e-4)
 
 
+@pytest.mark.parametrize("apart", [0, 70])
+def test_an_id_that_changes_and_changes_back_ends_on_its_last_row(apart, learned, tmp_path):
+    folder = shutil.copytree(learned[0], tmp_path / "p")
+    with Adjudge(folder) as judge:
+        judge.decide("ticket", MESSAGES[0], case_id="x")
+        rows = [("x", MESSAGES[1]), *enumerate(MESSAGES[:apart]), ("x", MESSAGES[0])]
+        lines = (json.dumps({"id": str(id), "state": text}) for id, text in rows)
+        (folder / "in.jsonl").write_text("\n".join(lines))
+        adjudge("decide", "ticket", "--input", "in.jsonl", "--output", "out.jsonl", cwd=folder)
+        last = json.loads((folder / "out.jsonl").read_text().splitlines()[-1])
+        (current,) = judge.verdicts("ticket", case_id="x")
+        assert (current.id, judge.receipt(current.id).state) == (last["id"], MESSAGES[0])
+
+
 @given(st.integers(1, 70), st.integers(1, 300), st.sampled_from([1, 7, 384, 20_000]))
 def test_dot_products_in_blocks_are_the_plain_ones(rows, others, width):
     draw = np.random.default_rng(0)

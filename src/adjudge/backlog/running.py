@@ -15,7 +15,7 @@ from adjudge.backlog.survey import Survey, survey
 from adjudge.casefiles.cases import columns_of, without_labels
 from adjudge.casefiles.reading import Row, read_cases
 from adjudge.casefiles.writing import is_table, writer
-from adjudge.embedded.deciding import Plan, conclude, look_up
+from adjudge.embedded.deciding import Plan, conclude, is_overtaken, look_up
 from adjudge.embedded.workspace import Workspace
 from adjudge.errors import InvalidInput
 from adjudge.ledger import recording
@@ -129,6 +129,9 @@ def run(
             batches = (_next_batch(space, job, islice(rows, size), found) for _ in range(count))
             with closing(engine(space, batches, count)) as judging:
                 for batch, judged in judging:
+                    if is_overtaken(space, batch.plan):  # by a row just before, with the same id
+                        batch = _next_batch(space, job, iter(batch.rows), found)
+                        judged = batch.plan.judge()
                     results = _record(space, journal, batch, judged, in_full=not added)
                     put(batch.rows, results, resumed=False)
     return counts

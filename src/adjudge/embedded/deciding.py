@@ -63,8 +63,11 @@ def look_up(space: Workspace, name: str, cases: Sequence[Case], queue: bool) -> 
             results[index] = error
 
     left_out_before = []
+    replaced = set()  # by an earlier case with the same id
     for index, row in zip(keys, ledger.current(list(keys.values())), strict=True):
-        if row and _still_stands(row, pipeline):
+        if not row or keys[index].slot in replaced or not _still_stands(row, pipeline):
+            replaced.add(keys[index].slot)
+        else:
             verdict = results[index] = Verdict(**verdict_fields(row))
             del prepared[index]
             if queue and not verdict.queued and not is_final(row):
@@ -76,6 +79,13 @@ def look_up(space: Workspace, name: str, cases: Sequence[Case], queue: bool) -> 
     share = teaching.check_rate(pipeline, standing.progress.evidence)
     checks = {place for place in range(len(prepared) if share else 0) if draws.random() < share}
     return Plan(pipeline, standing, queue, results, prepared, keys, checks)
+
+
+def is_overtaken(space: Workspace, plan: Plan) -> bool:
+    """Whether a verdict that stood at the look-up has been replaced since."""
+    stood = {index: each.id for index, each in plan.results.items() if isinstance(each, Verdict)}
+    rows = space.ledger.current([plan.keys[index] for index in stood])
+    return [row and row["id"] for row in rows] != list(stood.values())
 
 
 def conclude(
