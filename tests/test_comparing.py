@@ -24,7 +24,8 @@ def question(instructions, criteria=None):
         return Score(instructions=instructions, criteria=criteria)
     if isinstance(criteria, str):
         return Choice(instructions=instructions, criteria=dict.fromkeys(criteria.split()))
-    return Noul(instructions=instructions, criteria=criteria)
+    kind = Noul if set(criteria or ()) <= {"true", "false"} else Choice
+    return kind(instructions=instructions, criteria=criteria)
 
 
 def reading(fields, *asked):
@@ -75,9 +76,15 @@ RECOGNISED = [
     ("support claim -+", CHECK, f"{SUPPORTS} Answer yes or no."),
     ("support claim -+", CHECK, "Decide whether or not the source supports the claim."),
     ("support claim -+", CHECK, "Without guessing, is the claim supported by the source?"),
+    (
+        "support claim x+",
+        CHECK,
+        SUPPORTS,
+        {"supported": "It is refuted", "refuted": "It is supported"},
+    ),
     ("support claim -+", CHECK, "Does the claim agree with the source?"),
     ("answer question -+", READING, "What is the answer to `question`, going by `passage`?"),
-    ("same new +-", "old new", "Do `old` and `new` differ in meaning?"),
+    ("same +-", "old new", "Do `old` and `new` differ in meaning?"),
     ("support claim +-", CHECK, "Does the source fail to support the claim?"),
     ("support claim ox", CHECK, "Does the claim contradict the source?"),
     ("support source -+", CHECK, "Is the source supported by the claim?"),

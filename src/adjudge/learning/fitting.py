@@ -250,7 +250,11 @@ def _calibrate(
         for outcome, count in zip(spec.outcomes, targets.sum(axis=0), strict=True)
     )
     corrects = bool(signals_of(question))
-    spec.blends = scarce or len(lessons) < FEW_LABELS or corrects
+    # Nearness to labelled cases says little of how two fields bear on each other.
+    compares = len(spec.layout.text) > 1 and features.local.reader.compares(
+        question, lessons[0].state
+    )
+    spec.blends = scarce or len(lessons) < FEW_LABELS or corrects or compares
     if not spec.blends and losses.mean() > 2 * WORTH_A_SLOWER_MODEL:
         first = slice(TRIAL_CASES)
         _, blended = calibration.fit_link(

@@ -37,7 +37,7 @@ def _reads_foreign(query: Query) -> bool:
 class LocalModel:
     def __init__(self, settings: LocalSettings):
         self.settings = settings
-        self._reader = Reader(self, settings.shortlist)
+        self.reader = Reader(self, settings.shortlist)
         self._scales = Scales(lambda: self.embedder, lambda: self.entailment)
         self._multilingual: LocalModel | None = None
         if settings.language_policy == "multilingual":
@@ -94,13 +94,13 @@ class LocalModel:
         if not queries:
             return []  # without loading networks that nothing needs
         if not any(signals_of(each) for query in queries for each in query.questions.values()):
-            return self._reader.answer(queries)
+            return self.reader.answer(queries)
         to_read = {
             index: replace(query, questions=asked)
             for index, query in enumerate(queries)
             if (asked := {name: q for name, q in query.questions.items() if _uses(q, READING)})
         }
-        read = self._reader.answer([*to_read.values()]) if to_read else []
+        read = self.reader.answer([*to_read.values()]) if to_read else []
         replies = dict.fromkeys(range(len(queries)), Reply(version=self._version))
         refusals: dict[int, InvalidInput] = {}
         for index, reply in zip(to_read, read, strict=True):

@@ -114,6 +114,10 @@ class Reader:
         self._read(doubtful, tokenize)
         return [self._reply(*each) if isinstance(each, tuple) else each for each in prepared]
 
+    def compares(self, question: Question, state: Any) -> bool:
+        task, _ = self._task(question, question.model_dump_json(), state, text_fields(state), "")
+        return isinstance(task.plan, Comparison)
+
     def _make_plan(
         self, question_json: str, fields: tuple[str, ...], texts: tuple[tuple[str, bool], ...]
     ) -> tuple[Plan | Relation, int]:

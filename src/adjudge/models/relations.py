@@ -397,26 +397,32 @@ class _Reader(NamedTuple):
     def _options(
         self, options: Mapping[str, Any], whole: _Said | None, may_infer: bool
     ) -> tuple[Kind, tuple[Sense, ...]] | None:
-        kinds, senses = [], []
-        for option, content in options.items():
-            name, description = spaced(option).lower(), render(content)
-            said = self._says(name)
-            if re.match(r"part(ial|ly)|somewhat|mixed", name):
-                senses.append(PARTLY)
-            elif whole and name in _SIDES:
-                kinds.append(whole.kind)
-                senses.append((whole if _SIDES[name] else whole.denied).sense)
-            elif is_catch_all(name) or _LEFT_OPEN.search(
-                name if said else f"{name} {description}".lower()
-            ):
-                senses.append(OPEN)
-            elif said := said or self._says(description):
-                kinds.append(said.kind)
-                senses.append(said.sense)
-            elif whole and whole.sense == HOLDS and name in ("pass", "fail"):
-                kinds.append(whole.kind)
-                senses.append(HOLDS if name == "pass" else FAILS)
-            else:
-                senses.append(UNREAD)
+        found = [
+            self._option(spaced(name).lower(), render(content), whole)
+            for name, content in options.items()
+        ]
+        kinds, senses = [kind for kind, _ in found if kind], [sense for _, sense in found]
         is_plain = UNREAD not in senses and (len(kinds) > 1 or PARTLY not in senses)
         return completed(kinds, senses) if may_infer or is_plain else None
+
+    def _option(
+        self, name: str, description: str, whole: _Said | None
+    ) -> tuple[Kind | None, Sense]:
+        """Where its name and its description are at odds, the description counts."""
+        named, described = self._part(name, whole), self._part(description, None)
+        is_at_odds = not any(a and b for a, b in zip(named[1], described[1], strict=True))
+        if described[1] != UNREAD and is_at_odds:
+            return described
+        if named[1] == UNREAD and whole and whole.sense == HOLDS and name in ("pass", "fail"):
+            return whole.kind, HOLDS if name == "pass" else FAILS
+        return named
+
+    def _part(self, text: str, whole: _Said | None) -> tuple[Kind | None, Sense]:
+        if re.match(r"part(ial|ly)|somewhat|mixed", text.lower()):
+            return None, PARTLY
+        if whole and text in _SIDES:
+            return whole.kind, (whole if _SIDES[text] else whole.denied).sense
+        if is_catch_all(text) or _LEFT_OPEN.search(text.lower()):
+            return None, OPEN
+        said = self._says(text)
+        return (said.kind, said.sense) if said else (None, UNREAD)
