@@ -4,8 +4,7 @@ python benchmarks/batch.py [DATA] [--rows 100000 1000000] [--formats csv jsonl p
 
 The large files go through a decision that its rules settle, so that the time is that of reading,
 recording and writing. With DATA, it also times the learned model on BANKING77, in one process and
-on Ray, beside sentence-transformers if that is installed. Every run is a whole command, start-up
-included, on a ledger that has none of its rows.
+on Ray. Every run is a whole command, start-up included, on a ledger that has none of its rows.
 """
 
 import argparse
@@ -86,7 +85,6 @@ def scale(options, scratch):
 
 def learned(options, scratch):
     from adjudge import Adjudge, LabelledCase
-    from adjudge.models.settings import LocalSettings
 
     (project := scratch / "learned").mkdir()
     asked = common.questions(options.data, "banking77")
@@ -104,15 +102,6 @@ def learned(options, scratch):
     common.print_row("One process", *decide(project, "intent", source, rows))
     if find_spec("ray"):
         common.print_row("Ray", *decide(project, "intent", source, rows, "--engine", "ray"))
-    if find_spec("sentence_transformers"):
-        from sentence_transformers import SentenceTransformer
-
-        encoder = SentenceTransformer(LocalSettings().embedder, device="cpu")
-        encoder.encode(texts[:256])
-        started, cpu = time.perf_counter(), time.process_time()
-        encoder.encode(texts)
-        taken = time.perf_counter() - started, time.process_time() - cpu
-        common.print_row("sentence-transformers, encoding alone", *figures(rows, *taken, "-"))
 
 
 parser = argparse.ArgumentParser()

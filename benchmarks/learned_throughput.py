@@ -17,7 +17,9 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import common
 import httpx
@@ -31,7 +33,7 @@ from adjudge import Adjudge, LabelledCase
 from adjudge.models.settings import LocalSettings
 
 ROUNDS, SECONDS = 3, 4
-ROWS, PEER_ROWS = 30_000, 1500
+ROWS, TRIAL_ROWS = 20_000, 1000
 PEERS = {  # workers, threads in each, and whether it joins requests into batches
     "Plain FastAPI": (1, os.cpu_count(), ""),
     "Plain FastAPI, a worker for each core": (os.cpu_count(), 1, ""),
@@ -95,32 +97,29 @@ def on_a_file(folder, texts):
     from sentence_transformers import SentenceTransformer
 
     source, output = folder / "rows.csv", folder / "verdicts.csv"
+    rows = [texts[number % len(texts)] for number in range(ROWS)]
     with source.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([["text"], *([texts[n % len(texts)]] for n in range(ROWS))])
+        csv.writer(file).writerows([["text"], *([text] for text in rows)])
     command = [*common.ADJUDGE, "decide", "intent", "--dir", folder, "--json"]
 
     def adjudge():
         done = subprocess.check_output([*command, "--input", source, "--output", output])
         assert json.loads(done)["decided"] == ROWS
-        return ROWS
 
-    contenders = {("Adjudge, the whole command, with its ledger", 0): adjudge}
+    contenders = {"Adjudge, the whole command, with its ledger": adjudge}
     for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16)):
         model = SentenceTransformer(LocalSettings().embedder, device="cpu").to(dtype)
-        model.encode(texts[:200])
-        for size in (32, 64, 128):
-            contenders[f"sentence-transformers, encoding alone, {name}", size] = (
-                lambda model=model, size=size: len(model.encode(texts[:PEER_ROWS], batch_size=size))
-            )
-    rates = {key: [] for key in contenders}
-    for _ in range(ROUNDS):
-        for key, run in contenders.items():
-            started = time.perf_counter()
-            rates[key].append(run() / (time.perf_counter() - started))
+        model.encode(rows[:200])
+        sizes = [partial(model.encode, batch_size=size) for size in (32, 64, 128)]
+        best = min(sizes, key=lambda encode: timeit(partial(encode, rows[:TRIAL_ROWS]), number=1))
+        # The whole file, as it sorts by length, and pads less the more rows it has.
+        contenders[f"sentence-transformers, encoding alone, {name}"] = partial(best, rows)
+    rounds = [
+        {name: timeit(run, number=1) for name, run in contenders.items()} for _ in range(ROUNDS)
+    ]
     common.print_header(f"A file of {ROWS:,} rows", "Rows a second")
-    for name in dict.fromkeys(name for name, _ in rates):
-        best = max(statistics.median(each) for key, each in rates.items() if key[0] == name)
-        common.print_row(name, f"{best:,.0f}")
+    for name in contenders:
+        common.print_row(name, f"{ROWS / statistics.median(each[name] for each in rounds):,.0f}")
 
 
 def main(options, folder):
