@@ -89,7 +89,7 @@ class ModelFiles:
         architectures.check_supported(self.config)
         if checksums.is_recorded(folder):
             log.warning("The cached graph in %s is damaged, and is being written again.", folder)
-        log.info("Preparing %s for this machine (once)", self.source)
+        log.info("Preparing %s in %s for this machine (once)", self.source, precision)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
