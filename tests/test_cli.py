@@ -27,7 +27,8 @@ def test_from_init_to_the_ledger(tmp_path):
     verdict = json.loads(run("decide", "ticket", "I was billed twice", "--case-id", "1", "--json"))
     assert verdict["outcome"] == "billing"
     assert "Rule 1" in run("decide", "ticket", '{"message": "\\u001b[2J", "refund": 900}')
-    (queued,) = json.loads(run("ledger", "list", "--queued", "--json"))
+    waiting = json.loads(run("ledger", "list", "--queued", "--json"))
+    (queued,) = [each for each in waiting if not each["audit"]]  # the first may be drawn by chance
     assert verdict["id"] in run("ledger", "list")
     assert "\x1b" not in run("ledger", "show", queued["id"])
     assert json.loads(run("doctor", "--json"))["ok"]

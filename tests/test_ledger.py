@@ -60,6 +60,16 @@ def test_accepted_cases_without_an_id_each_get_a_verdict(judge, script):
     assert judge.decide("ticket", "a").id != judge.decide("ticket", "a").id
 
 
+def test_an_open_audit_does_not_answer_for_a_new_version(judge, script, tmp_path):
+    write_decision(tmp_path, TICKET.replace("audit_rate: 0", "audit_rate: 1"))
+    audited = judge.decide("ticket", "a")
+    script.version, script["team"] = "2", [0.02, 0.03, 0.95]
+    later = judge.decide("ticket", "a")
+    assert (audited.outcome, later.outcome) == ("billing", "sales")
+    assert judge.decide("ticket", "a") == later
+    assert {each.id for each in judge.verdicts(queued=True)} == {audited.id, later.id}
+
+
 @pytest.mark.parametrize("change", ["version", "model"])
 def test_a_change_replaces_only_verdicts_that_are_still_open(change, judge, script, tmp_path):
     accepted = judge.decide("ticket", "a", case_id="accepted")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -63,16 +64,15 @@ def current(connection: sa.Connection, keys: Iterable[CaseKey]) -> dict[Any, Row
     for (decision, by_id), values in wanted.items():
         for start in range(0, len(values), 500):
             parameters = {"decision": decision, "keys": values[start : start + 500]}
-            for row in connection.execute(
-                _BY_CASE_ID if by_id else _PENDING, parameters
-            ).mappings():
+            rows = connection.execute(_BY_CASE_ID if by_id else _PENDING, parameters).mappings()
+            for row in sorted(rows, key=itemgetter("id")):  # the newest stays
                 found[CaseKey(decision, row["case_id"], row["input_key"]).slot] = row
     return found
 
 
 def is_final(row: Row) -> bool:
     """Someone may have acted on it, so a new version or model does not replace it."""
-    return bool(row["accepted"]) or row["labels"] is not None
+    return bool(row["accepted"] and row["case_id"]) or row["labels"] is not None
 
 
 def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
@@ -90,7 +90,8 @@ def record(connection: sa.Connection, drafts: Sequence[Draft]) -> list[Verdict]:
             verdicts.append(Verdict(**verdict_fields(old, old.get("judgement"))))
             continue
         verdict_id = new_id()
-        if old:
+        # With no case id, an accepted one is an earlier caller's audit, which stays open.
+        if old and (old["case_id"] or not old["accepted"]):
             _supersede(connection, appender, old["id"], verdict_id, rows)
             audits.pop(old["id"], None)
             draft = _succeed(draft, old)
