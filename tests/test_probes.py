@@ -139,6 +139,13 @@ def test_doctor_warns_of_overlap_and_no_way_out_but_passes(tmp_path):
     assert ("'a' and 'b' overlap" in warnings[0], "no way out" in warnings[1]) == (True, True)
 
 
+def test_the_starter_project_survives_renaming(tmp_path):
+    adjudge("init", cwd=tmp_path)
+    only = ["--only", "renamed", "--only", "swapped", "--limit", 40]
+    done = adjudge("probe", "ticket", "cases/ticket.jsonl", *only, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+
+
 def test_the_refund_example(tmp_path):
     shutil.copytree(ROOT / "examples/refund", tmp_path, dirs_exist_ok=True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from adjudge.decisions.spec import OwnedChoice
@@ -10,6 +11,7 @@ from adjudge.models.base import Model, Query, Reply
 from adjudge.models.signals import signals_of
 from adjudge.models.text import spaced
 from adjudge.questions import Choice
+from adjudge.records import is_reserved
 
 # The options as a model is shown them, each with the real option that it stands for.
 Disguise = Callable[[Choice], dict[str, tuple[str, Any]]]
@@ -70,14 +72,23 @@ def _masked(question: Any, mask: dict[str, tuple[str, Any]]) -> Choice:
     return OwnedChoice.with_signals(shown, signals)
 
 
-def _under(names: Sequence[str], question: Choice) -> dict[str, tuple[str, Any]]:
-    """An option with no description keeps its name as one, or nothing would say what it is."""
-    options = question.criteria.items()
-    return {n: (real, text or spaced(real)) for n, (real, text) in zip(names, options, strict=True)}
+def _under(
+    rename: Callable[[list[str]], list[str]], question: Choice
+) -> dict[str, tuple[str, Any]]:
+    """An option with no description keeps its name as one, or nothing would say what it is.
+
+    A reserved outcome stays as it is: its name is its meaning.
+    """
+    free = [name for name in question.outcomes if not is_reserved(name)]
+    shown = dict(zip(free, rename(free), strict=True))
+    return {
+        shown.get(real, real): (real, text or (spaced(real) if real in shown else None))
+        for real, text in question.criteria.items()
+    }
 
 
 DISGUISES: dict[str, Disguise] = {
-    "renamed": lambda q: _under([f"option_{n}" for n in range(1, len(q.criteria) + 1)], q),
-    "swapped": lambda q: _under([*q.outcomes[1:], q.outcomes[0]], q),
+    "renamed": partial(_under, lambda names: [f"option_{n + 1}" for n in range(len(names))]),
+    "swapped": partial(_under, lambda names: names[1:] + names[:1]),
     "reordered": lambda q: {name: (name, q.criteria[name]) for name in reversed(q.criteria)},
 }
