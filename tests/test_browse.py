@@ -177,6 +177,15 @@ def test_an_echoed_secret_is_nowhere_and_page_text_stays_text(site, browser, fol
     assert Secrets([secret]).hide(f"{quote(quote(secret))} {secret.upper()}") == "[secret] [secret]"
 
 
+def test_a_login_form_that_comes_back_is_no_success(site, browser):
+    form = """<h1>Log in</h1><form method=post><label>Password <input type=password name=p></label>
+      <button>Log in</button></form>"""
+    pages = {"/": form.replace("post>", "post action=/?again>")}
+    result = browser.browse("Log in", site(pages).url, secrets={"password": "plum77"})
+    assert "Click the button “Log in”" in [step.action[:25] for step in result.steps]
+    assert not result.done
+
+
 def test_a_writer_fills_a_field_that_the_task_gives_no_text_for(site, browser, stub, tmp_path):
     model = stub(lambda _: completion(text='{"text": "Keen gardener"}'))
     pen = {"kind": "chat", "url": model.url, "model": "m", "server": "openai"}

@@ -60,6 +60,7 @@ class Situation:
     def state(self) -> dict[str, Any]:
         task, view, memory = self._task, self._view, self._memory
         fresh = [m for m in self.moves.values() if m.control and not m.facts["tried"]]
+        complains = any(map(_TROUBLE.search, view.notices))
         return {
             "task": task.text,
             "url": ends(view.url, 300),
@@ -77,7 +78,7 @@ class Situation:
             "unfinished": self._is_unfinished(),
             "name_missing": self._name_missing(),
             "just_sent": memory.just_sent,
-            "trouble": memory.has_changed and any(map(_TROUBLE.search, view.notices)),
+            "trouble": self._was_refused() or (memory.has_changed and complains),
             "not_started": memory.last is None,
             "idle_steps": memory.idle,
             "steps_without_effect": memory.duds,
@@ -101,7 +102,14 @@ class Situation:
         task, memory = self._task, self._memory
         is_owed = any(each.is_owed and each not in memory.typed for each in task.texts)
         is_unchanged = task.changes and not memory.has_changed
-        return is_owed or is_unchanged or bool(memory.unsaved) or self._is_guessing
+        is_unsent = bool(memory.unsaved) or self._was_refused()
+        return is_owed or is_unchanged or is_unsent or self._is_guessing
+
+    def _was_refused(self) -> bool:
+        """The page asks again for the one password that was sent to it."""
+        keys = [each.key for each in self._view.controls if each.type == "password"]
+        was_typed = len(keys) == 1 and self._memory.tried["type", *keys[0]]
+        return bool(was_typed) and self._memory.has_changed and not self._memory.unsaved
 
     def _name_missing(self) -> bool:
         """The page is about something with only part of a name in the task: a near miss."""
