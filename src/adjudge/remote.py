@@ -1,7 +1,8 @@
 """The same operations as `embedded/`, carried out by a server."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import quote
@@ -68,14 +69,22 @@ class Remote:
     def decide_many(
         self, name: str, cases: Sequence[Case], *, queue: bool
     ) -> list[Verdict | InvalidInput]:
-        """In a few batches side by side, or in turn if a case id comes twice."""
-        if not (batches := list(_in_batches(cases))):
+        """In a few batches side by side. Cases whose id comes again keep their order."""
+        if not cases:
             return []
-        ids = [case.case_id for case in cases if case.case_id]
-        at_once = max(2, PARALLEL_CASES * len(batches) // len(cases))
-        with ThreadPoolExecutor(at_once if len(set(ids)) == len(ids) else 1) as pool:
-            replies = pool.map(lambda batch: self._decide_batch(name, batch, queue), batches)
-            return [result for reply in replies for result in reply]
+        ids = Counter(case.case_id for case in cases if case.case_id)
+        repeats = {i: case for i, case in enumerate(cases) if ids[case.case_id or ""] > 1}
+        batches = list(_in_batches({i: case for i, case in enumerate(cases) if i not in repeats}))
+        results: dict[int, Verdict | InvalidInput] = {}
+
+        def send_in_turn(some: Iterable[dict[int, Case]]) -> None:
+            for batch in some:
+                replies = self._decide_batch(name, [*batch.values()], queue)
+                results.update(zip(batch, replies, strict=True))
+
+        with ThreadPoolExecutor(max(2, PARALLEL_CASES * len(batches) // len(cases))) as pool:
+            list(pool.map(send_in_turn, [_in_batches(repeats), *([each] for each in batches)]))
+        return [results[index] for index in range(len(cases))]
 
     def _decide_batch(
         self, name: str, cases: list[Case], queue: bool
@@ -170,15 +179,15 @@ class Remote:
         raise failure
 
 
-def _in_batches(cases: Sequence[Case]) -> Iterator[list[Case]]:
-    batch: list[Case] = []
+def _in_batches(cases: dict[int, Case]) -> Iterator[dict[int, Case]]:
+    batch: dict[int, Case] = {}
     size = 0
-    for case in cases:
+    for index, case in cases.items():
         size += (own := len(case.model_dump_json()))
         if batch and (size > BATCH_CHARACTERS or len(batch) == BATCH_CASES):
             yield batch
-            batch, size = [], own
-        batch.append(case)
+            batch, size = {}, own
+        batch[index] = case
     if batch:
         yield batch
 

@@ -84,7 +84,7 @@ def look_up(space: Workspace, name: str, cases: Sequence[Case], queue: bool) -> 
 def is_overtaken(space: Workspace, plan: Plan) -> bool:
     """Whether a verdict that stood at the look-up has been replaced since."""
     stood = {index: each.id for index, each in plan.results.items() if isinstance(each, Verdict)}
-    rows = space.ledger.current([plan.keys[index] for index in stood])
+    rows = space.ledger.current([plan.keys[index] for index in stood]) if stood else []
     return [row and row["id"] for row in rows] != list(stood.values())
 
 

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from adjudge import __version__
-from adjudge.content import parse_json, validate
+from adjudge.content import validate
 from adjudge.embedded import POLL_SECONDS, Embedded
 from adjudge.errors import AdjudgeError, Overloaded, Unavailable, UnsupportedMedia
 from adjudge.models.base import HOPS_HEADER
@@ -109,7 +109,7 @@ def _add_caller_routes(app: FastAPI, service: Embedded, access: Access) -> None:
             )
         with Share() as share:
             body = await bodies.receive(request, share)
-        asked = validate(DecideRequest, parse_json(body))
+            asked = bodies.parse(DecideRequest, body, request.headers, share)
         if joining.takes(asked):
             return json_response(who.sees(await workers.admit(lambda: joining.decide(asked))))
         return await workers.run(lambda: who.sees(service.decide(asked)))
