@@ -79,7 +79,7 @@ def _shown(amount: int, units: tuple[str, ...] = (" MB", " GB", " TB")) -> str:
 
 def _say_sizing(found: "Sizing", tokens: int) -> None:
     count = _shown(found.parameters, (" million", " billion", " trillion"))
-    gpu = found.machine.gpu_memory
+    memory, gpu = found.machine.memory, found.machine.gpu_memory
     say(f"{found.model} fits {found.where}." if found.fits else f"{found.model} does not fit.")
     say_table(
         [
@@ -87,7 +87,8 @@ def _say_sizing(found: "Sizing", tokens: int) -> None:
             ("cache", _shown(found.cache), f"for {tokens:,} tokens"),
             ("headroom", _shown(found.headroom), ""),
             ("needed", _shown(found.needed), ""),
-            ("machine", _shown(found.machine.memory), f"and {_shown(gpu)} on GPUs" if gpu else ""),
+            *[("machine", _shown(memory), "")] * bool(memory),
+            *[("GPUs", _shown(gpu), "")] * bool(gpu),
         ]
     )
     for assumption in found.assumptions:

@@ -9,6 +9,7 @@ import typer
 
 from adjudge.cli.output import AsJson, Dir, Name, Renames, dir_flag, say, say_json, say_table
 from adjudge.errors import InvalidInput
+from adjudge.plurals import counted
 
 if TYPE_CHECKING:
     from adjudge.reports import DecisionStatus, ImportReport
@@ -100,7 +101,7 @@ def sample(
         drawn = sample_file(judge, name, file, output, renames or [], count)
     if as_json:
         return say_json({"audits": drawn, "output": str(output)})
-    say(f"Drew {drawn:,} audits into {output}. Fill in its empty columns, skipping no row.")
+    say(f"Drew {counted(drawn, 'audit')} into {output}. Fill in its empty columns; skip no row.")
     say(f"Next: adjudge label {shlex.join([name, str(output)])}{dir_flag(folder)}")
 
 
@@ -118,15 +119,17 @@ def learn(name: Name, folder: Dir = None, as_json: AsJson = False) -> None:
     for question, head in status.heads.items():
         features = " + ".join(head.features + ["zero-shot"] * head.blends_zero_shot)
         say(
-            f"{question}: {head.labels:,} labels, {head.accuracy:.1%} right when held out. "
-            f"Features: {features}."
+            f"{question}: {counted(head.labels, 'label')}, {head.accuracy:.1%} right when held "
+            f"out. Features: {features}."
         )
         if head.kept_earlier:
             say("  The refit measured worse, so the earlier model stays. Check the newest labels.")
         if few := {option: count for option, count in head.fewest_labels.items() if count < 10}:
             say("  Label more of: " + ", ".join(f"{option} ({n})" for option, n in few.items()))
-    if not status.heads:
+    if not status.heads and status.labels:
         say("No model was fitted. Labels in a holdout, or kept for a certificate, do not train.")
+    elif not status.heads:
+        say("No model was fitted, as there are no labels.")
     if status.trade_off:
         shares = (f"{share:.0%} at {float(bound):.0%}" for bound, share in status.trade_off.items())
         say(f"Could accept, by error bound (estimated from training labels): {', '.join(shares)}.")
@@ -177,7 +180,9 @@ def adopt(
             status = judge.adopt(fingerprint, name, teach=teach)
             if as_json:
                 return say_json(status)
-            say(f"Created decisions/{name}.yaml. The question has {status.labels:,} labels so far.")
+            say(
+                f"Created decisions/{name}.yaml. The question has {counted(status.labels, 'label')} so far."
+            )
             step = f"learn {name}" if status.labels else f"label {name} FILE"
             step = "serve" if teach else step
             return say(f"Next: adjudge {step}{dir_flag(folder)}")

@@ -9,6 +9,7 @@ import typer
 from adjudge.cli.deciding import say_verdict
 from adjudge.cli.output import AsJson, Dir, opened, say, say_json, say_table
 from adjudge.errors import InvalidInput
+from adjudge.plurals import counted
 
 app = typer.Typer(
     no_args_is_help=True, help="Read and look after the ledger.", rich_markup_mode=None
@@ -189,7 +190,7 @@ def move(
         return say_json(found)
     say(f"Moved {found.sealed + found.unsealed:,} events to {target.name}, where they verify.")
     if target_url != project.ledger_url:
-        say("Next: set `ledger` in adjudge.yaml, or ADJUDGE_LEDGER, to that URL.")
+        say("Next: set `ledger` in adjudge.yaml, or ADJUDGE_LEDGER, to the URL that you gave.")
     say(f"{file} takes no more verdicts. Erasing does not reach it, or its models: delete them.")
 
 
@@ -256,4 +257,4 @@ def retract(
             count := retract_overrides(service, what, "~" if onwards else what, local_author())
         ):
             raise InvalidInput(f"There is no batch {what!r}. `adjudge ledger retract` lists them.")
-    say_json({"verdicts": count}) if as_json else say(f"Retracted, on {count:,} verdicts.")
+    say_json({"verdicts": count}) if as_json else say(f"Retracted, on {counted(count, 'verdict')}.")

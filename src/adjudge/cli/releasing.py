@@ -17,6 +17,7 @@ from adjudge.cli.output import (
     say_table,
     show,
 )
+from adjudge.plurals import counted
 
 holdout = typer.Typer(
     no_args_is_help=True, help="Freeze cases that learning never reads.", rich_markup_mode=None
@@ -120,7 +121,9 @@ def freeze(
             count=count,
             replace_model=replace_model,
         )
-    say_json(found) if as_json else say(f"Froze {found.cases:,} cases as @{title}: {found.hash}")
+    say_json(found) if as_json else say(
+        f"Froze {counted(found.cases, 'case')} as @{title}: {found.hash}"
+    )
 
 
 @holdout.command("list")

@@ -8,6 +8,7 @@ from adjudge.decisions.spec import Decision
 from adjudge.learning.risk import cases_needed, risk_of_attempt
 from adjudge.ledger.events import now
 from adjudge.ledger.progress import Standing
+from adjudge.plurals import counted
 from adjudge.reports import Certificate, Progress
 
 UNCERTIFIED_AUDIT_RATE = 0.3
@@ -73,7 +74,7 @@ def find_cover(
         wanted = max(wanted, int(last.evidence * GROWTH_TO_RETRY) + 1)
     missing = wanted - count_fair_labels(wanted)
     if missing:
-        gap = f"{missing} more audited label{'s' * (missing > 1)} at best."
+        gap = f"{counted(missing, 'more audited label')} at best."
     elif progress.evidence < wanted and progress.fitted_basis.startswith(decision.version):
         gap = (
             f"{progress.evidence} of the {wanted} audits needed counted at the last `learn`. "

@@ -12,6 +12,7 @@ from adjudge.evaluation.promoting import Promotion
 from adjudge.evaluation.scoring import Columns, Evaluation
 from adjudge.evaluation.statistics import Rate
 from adjudge.pages import dollars, duration, percent
+from adjudge.plurals import counted
 from adjudge.reports import Quality
 
 Report = Evaluation | Comparison | Probing | Replay | Promotion
@@ -291,7 +292,7 @@ def _replay(found: Replay) -> list[Section]:
                 for name, s in sides.items()
                 for w in [s.wrong_among_accepted]
             ],
-            [f"{found.labelled:,} cases have a label. Unless audited, they are no fair sample."],
+            [f"{counted(found.labelled, 'labelled case')}. Only audits are a fair sample."],
             _bars({f"to review, {name}": each.to_review for name, each in sides.items()}),
         ),
         Section(

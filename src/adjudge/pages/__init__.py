@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from adjudge.pages import charts
+from adjudge.plurals import counted
 
 MOST_VALUES_LAID_OUT = 2000
 LONG_FIELD = 1000
@@ -88,5 +89,5 @@ def age(ts: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(ts)).total_seconds()
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if (count := int(seconds // length)) > 0:
-            return f"{count} {unit}{'s' * (count > 1)}"
+            return counted(count, unit)
     return "under a minute"

@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from adjudge.agents.steering.restating import predicate_of, restate
 from adjudge.agents.terms import UNSPACED, words
+from adjudge.plurals import counted
 from adjudge.records import Strict
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -120,7 +121,7 @@ def _count(text: str, answer: str) -> Exact | None:
             number, unit = found[1].lower(), found[2].lower()
             limit = _NUMBERS.index(number) if number in _NUMBERS else int(number.replace(",", ""))
             count = len(_UNITS[unit](answer.strip()))
-            return Exact(allows(count, limit), f"It has {count} {unit}{'s' * (count != 1)}.")
+            return Exact(allows(count, limit), f"It has {counted(count, unit)}.")
     return None
 
 
