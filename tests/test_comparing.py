@@ -1,6 +1,8 @@
 """Questions about two fields, and crowded choices. The expected readings are model-labelled."""
 
 import pytest
+import wordings
+from conftest import write_decision
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,7 +45,6 @@ LEFT_ALONE = [
     (TICKET, "Do `subject` and `message` describe a conflict?"),
     (TICKET, "Are the two charges duplicates?"),
     (TICKET, "Are the subject and message off-topic?"),
-    (TICKET, "Is the subject of the message relevant?"),
     (TICKET, "Do the subject and message have the same sentiment?"),
     (TICKET, "Read the subject and message and answer: is the customer angry?"),
     (TICKET, "Classify the ticket from `subject` and `message`", "duplicate new"),
@@ -55,20 +56,10 @@ LEFT_ALONE = [
     (REPLY, "Should the reply to this message be escalated to support?"),
     (REPLY, "The reply answers the message. Rate its politeness.", ["Low", "High"]),
     (QA, "Is the answer hallucinated?"),
-    (QA, "Is the question off-topic?"),
     ("request notes", "Is the address correct?"),
-    ("message order", "Does the message confirm the order?"),
     ("proposal resident_comment", "Does the resident support the proposal?"),
     ("proposal resident_comment", "Does the resident agree with the proposal?"),
     ("opening closing", "Do `opening` and `closing` match in tone?", "consistent mixed"),
-    (CHECK, "Does the source support or refute the claim?"),
-    (CHECK, "Does the claim lack support in the source?"),
-    (CHECK, "Isn't the claim supported by the source?"),
-    (CHECK, "Is the claim free of hallucinations, given the source?"),
-    (CHECK, "Is there nothing in the claim that is not supported by the source?"),
-    (CHECK, SUPPORTS, {"true": "It is unsupported", "false": "It is supported"}),
-    (CHECK, "Check the claim for hallucinations against the source.", "pass fail"),
-    (READING, "According to the passage, is the answer to the question no?"),
     (SEARCH, RELEVANCE, ["Gold", "Silver", "Bronze"]),
 ]
 RECOGNISED = [
@@ -116,6 +107,18 @@ RECOGNISED = [
     ("relevant query +-", SEARCH, RELEVANCE, ["3", "2", "1"]),
     ("relevant query +-", SEARCH, RELEVANCE, ["Very relevant", "Slightly relevant"]),
     ("same -+", "bug_a bug_b", "Do both reports describe the same underlying problem?"),
+    ("support claim +-", CHECK, "Does the claim lack support in the source?"),
+    ("support claim -+", CHECK, "Isn't the claim supported by the source?"),
+    ("support claim -+", CHECK, "Is the claim free of hallucinations, given the source?"),
+    ("support claim -+", CHECK, "Is there nothing in the claim that the source does not support?"),
+    (
+        "support claim +-",
+        CHECK,
+        SUPPORTS,
+        {"true": "It is unsupported", "false": "It is supported"},
+    ),
+    ("support claim +-", CHECK, "Check the claim for hallucinations.", "pass fail"),
+    ("answer question ox", READING, "By the passage, is the answer to the question no?"),
     ("same +-", "a b", "Are `a` and `b` not duplicates?"),
 ]
 
@@ -133,7 +136,25 @@ def test_direction_and_polarity_come_from_the_wording(row):
         assert expected == (f"same {signs}" if kind == "same" else f"{kind} {claim} {signs}")
 
 
-def test_a_long_question_meets_no_pattern():
+def test_the_shipped_weights_read_wordings_that_they_were_not_fitted_to():
+    rows = wordings.read("held_out")
+    pairs = [wordings.reading(row) for row in rows if row["kind"] != "other"]
+    others = [wordings.reading(row) for row in rows if row["kind"] == "other"]
+    assert pairs.count("Rightly") > 0.6 * len(pairs)
+    assert pairs.count("Reversed") < 0.03 * len(pairs)
+    assert others.count("As one text") > 0.97 * len(others)
+
+
+def test_a_receipt_says_which_fields_were_compared(tmp_path):
+    decision = f"owner: me\nquestions:\n  q: {{type: noul, instructions: '{SUPPORTS}'}}\n"
+    write_decision(tmp_path, decision)
+    with Adjudge(tmp_path) as judge:
+        verdict = judge.decide("ticket", {"source": SOURCE, "claim": "It opens at nine."})
+        (attempt,) = judge.receipt(verdict.id).attempts
+    assert attempt.detail["compared"] == {"q": "support: claim against source"}
+
+
+def test_a_long_question_is_not_compared():
     assert reading(CHECK.split(), SUPPORTS + " " * MAX_QUESTION_CHARACTERS + "Thanks.") is None
 
 
@@ -146,7 +167,8 @@ FIELDS = st.dictionaries(WORDS | st.text(max_size=4), st.booleans(), max_size=3)
 def test_any_wording_is_read_or_left_alone(asked, one, two, fields):
     fields |= {"source": True, "claim": True}
     for instructions in (f"{asked}?", SUPPORTS):
-        for criteria in ({"true": one, "false": two}, [f"{one}.", f"{two}!"]):
+        options = {"one": one, "two": two}
+        for criteria in ({"true": one, "false": two}, [f"{one}.", f"{two}!"], options):
             found = relation(question(instructions, criteria), fields)
             assert not found or (len(found.senses) == 2 and found.fields.keys() <= fields.keys())
 

@@ -101,7 +101,9 @@ def sample(
         drawn = sample_file(judge, name, file, output, renames or [], count)
     if as_json:
         return say_json({"audits": drawn, "output": str(output)})
-    say(f"Drew {counted(drawn, 'audit')} into {output}. Fill in its empty columns; skip no row.")
+    say(
+        f"Drew {counted(drawn, 'audit')} into {output}. Fill in its empty columns, skipping no row."
+    )
     say(f"Next: adjudge label {shlex.join([name, str(output)])}{dir_flag(folder)}")
 
 
@@ -180,9 +182,7 @@ def adopt(
             status = judge.adopt(fingerprint, name, teach=teach)
             if as_json:
                 return say_json(status)
-            say(
-                f"Created decisions/{name}.yaml. The question has {counted(status.labels, 'label')} so far."
-            )
+            say(f"Created decisions/{name}.yaml, with {counted(status.labels, 'label')} so far.")
             step = f"learn {name}" if status.labels else f"label {name} FILE"
             step = "serve" if teach else step
             return say(f"Next: adjudge {step}{dir_flag(folder)}")

@@ -37,32 +37,13 @@ OPEN: Sense = (0, 1, 0)
 OPPOSED: Sense = (0, 0, 1)
 FAILS: Sense = (0, 1, 1)
 PARTLY: Sense = (0.3, 0.5, 0)
-UNREAD: Sense = (0, 0, 0)
 
 
 class Relation(NamedTuple):
     kind: Kind
-    fields: dict[str, int]  # for each, how much it looks like the claim and not the source
+    fields: dict[str, bool]  # for each, whether it could be the claim and not the source
     senses: tuple[Sense, ...]  # for each outcome; of a score, for its two ends
-
-
-def completed(kinds: Sequence[Kind], senses: list[Sense]) -> tuple[Kind, tuple[Sense, ...]] | None:
-    """Each of the three findings must go to some option, and each option must stand for one."""
-    if len(senses) == 2 and len(kinds) == 1 and UNREAD in senses:
-        unread = senses.index(UNREAD)
-        senses[unread] = opposite(senses[1 - unread])
-    if Kind.SUPPORT in kinds and len(senses) > 2:  # there, "unrelated" is the way out
-        senses = [OPEN if each == FAILS and OPPOSED in senses else each for each in senses]
-        kinds = [each for each in kinds if each != Kind.RELEVANT]
-    if len(set(kinds)) != 1 or UNREAD in senses or len(set(senses)) < len(senses):
-        return None
-    if OPEN in senses:
-        senses = [OPPOSED if each == FAILS else each for each in senses]
-    if senses in ([HOLDS, OPPOSED], [OPPOSED, HOLDS]):  # what is left open decides nothing
-        return kinds[0], tuple(senses)
-    if len(senses) == 2 and HOLDS in senses:
-        senses = [each if each == HOLDS else FAILS for each in senses]
-    return (kinds[0], tuple(senses)) if any(each[0] for each in senses) else None
+    trust: float  # the chance that the wording was read rightly
 
 
 def opposite(sense: Sense) -> Sense:
@@ -94,18 +75,22 @@ class Comparison:
     source: str
     claim: str
     levels: int  # of a score; otherwise 0
+    claim_field: str
 
     @classmethod
     def of(cls, relation: Relation, texts: Mapping[str, str], levels: int) -> "Comparison":
-        likeliest = max(relation.fields.values())
-        tied = [path for path, leaning in relation.fields.items() if leaning == likeliest]
+        tied = [path for path, could_be in relation.fields.items() if could_be]
         if relation.kind == Kind.ANSWER:
             asking = [path for path in relation.fields if statements.is_question(texts[path])]
             tied = asking if len(asking) == 1 else tied
         shortest = min(len(texts[path]) for path in tied)
         claim = [path for path in tied if len(texts[path]) < MUCH_SHORTER * shortest][-1]
         source = "\n".join(texts[path] for path in relation.fields if path != claim)
-        return cls(relation, source, texts[claim], levels)
+        return cls(relation, source, texts[claim], levels, claim)
+
+    def __str__(self) -> str:
+        others = ", ".join(path for path in self.relation.fields if path != self.claim_field)
+        return f"{self.relation.kind.name.lower()}: {self.claim_field} against {others}"
 
     @property
     def topics(self) -> tuple[str, ...]:
@@ -136,7 +121,8 @@ class Comparison:
         findings = softmax(self._logits(odds, nearness))
         senses = np.array(self.relation.senses)
         shares = senses / senses.sum(axis=0).clip(1e-9) @ findings + 1e-9
-        shares /= shares.sum()
+        trust = self.relation.trust
+        shares = trust * shares / shares.sum() + (1 - trust) / len(shares)
         if self.levels:
             return around(1.2 * shares[1] - 0.1, np.linspace(0, 1, self.levels).tolist())
         return softmax(np.log(shares))

@@ -242,10 +242,13 @@ class Reader:
             task.nearness = (by_text[task.text] @ topics.T).max(axis=0)
 
     def _reply(self, tasks: dict[str, _Task], sent: int) -> Reply:
-        detail = {
+        detail: dict[str, Any] = {
             "hypotheses": sum(len(task.pairs) for task in tasks.values()),
             "windows": max(task.windows for task in tasks.values()),
         }
+        plans = {name: task.plan for name, task in tasks.items()}
+        if compared := {n: str(each) for n, each in plans.items() if isinstance(each, Comparison)}:
+            detail["compared"] = compared
         answers = {name: task.answer for name, task in tasks.items() if task.answer}
         return Reply(answers, self._networks.version(), Usage(input_tokens=sent), detail=detail)
 
