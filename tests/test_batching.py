@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tickets import tickets
 
 from adjudge import Adjudge, Case, NotFound, TooManyTokens
-from adjudge.learning.head import _dots
+from adjudge.learning.head import _product
 
 TICKETS = tickets()
 MESSAGES = list(dict.fromkeys(message for message, _ in TICKETS[300:]))
@@ -141,4 +141,4 @@ def test_dot_products_in_blocks_are_the_plain_ones(rows, others, width):
     a, b = (
         draw.random((count, width), np.float32) for count in (rows, min(others, 10**6 // width))
     )
-    np.testing.assert_allclose(_dots(a, b), a @ b.T, rtol=1e-3)
+    np.testing.assert_allclose(_product(a, b.T), a @ b.T, rtol=1e-3)

@@ -26,17 +26,15 @@ def kernel(cosines: Floats) -> Floats:
     return np.exp(cosines, out=cosines)
 
 
-def _dots(rows: Floats, others: Floats) -> Floats:
+def _product(rows: Floats, columns: Floats) -> Floats:
     """In blocks too small for BLAS to wake its threads, which would spin and slow the encoder."""
-    found = np.empty((len(rows), len(others)), np.float32)
-    for start in range(0, len(rows), BLOCK_ROWS):
-        some = slice(start, start + BLOCK_ROWS)
-        columns = np.ascontiguousarray(rows[some].T, np.float32)
-        step = max(1, BLOCK_PRODUCTS // columns.size)
-        whole = len(others) - len(others) % step
-        products = others[:whole].reshape(-1, step, len(columns)) @ columns
-        found[some, :whole] = products.reshape(-1, columns.shape[1]).T
-        found[some, whole:] = (others[whole:] @ columns).T
+    columns = np.ascontiguousarray(columns, np.float32)
+    found = np.empty((len(rows), columns.shape[1]), np.float32)
+    step = max(1, BLOCK_PRODUCTS // columns.size)
+    whole = len(rows) - len(rows) % step
+    stacked = found[:whole].reshape(-1, step, columns.shape[1])
+    np.matmul(rows[:whole].reshape(-1, step, len(columns)), columns, out=stacked)
+    found[whole:] = rows[whole:] @ columns
     return found
 
 
@@ -187,11 +185,19 @@ class Head:
 
     def score(self, states: Sequence[Flat], features: Features) -> Scored:
         found = blocks(self.spec, states, features, self.arrays.get("scaling"))
-        cosines = {name: _dots(found[name], each) for name, each in self._landmarks.items()}
+        parts = [
+            self._score({name: each[start : start + BLOCK_ROWS] for name, each in found.items()})
+            for start in range(0, len(states), BLOCK_ROWS)
+        ]
+        return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _score(self, found: Mapping[str, Floats]) -> Scored:
+        """A few cases, a column each, so that their cosines stay in the CPU's cache."""
+        cosines = {name: _product(each, found[name].T) for name, each in self._landmarks.items()}
         count = len(self.spec.outcomes)
-        nearest = nearest_by_outcome(cosines[next(iter(found))], self.arrays["labels"], count)
+        nearest = nearest_by_outcome(cosines[next(iter(found))].T, self.arrays["labels"], count)
         mixed = sum(cosines[name] * np.float32(w) for name, w in self.spec.recipe.items())
-        return Scored(_dots(kernel(np.asarray(mixed)), self._by_outcome), nearest)
+        return Scored(_product(self._by_outcome, kernel(np.asarray(mixed))).T, nearest)
 
     def predict(self, states: Sequence[Any], question: Question, features: Features) -> Predictions:
         """Probabilities in the order of the question's outcomes, as it reads now."""
