@@ -177,3 +177,11 @@ def test_a_damaged_learned_model_is_passed_over_and_refitted(tmp_path):
         case = {"decision": "ticket", "input": tickets()[1][0]}
         eventually(lambda: server.post("/decide", json=case).json()["model"] == "learned")
     assert "lost, damaged or out of date" in (tmp_path / "log").read_text()
+
+
+def test_a_server_says_that_edited_settings_need_a_restart(tmp_path):
+    log = tmp_path / "log"
+    with log.open("w") as stderr, serving(tmp_path, stderr=stderr):
+        assert "restart" not in log.read_text()
+        write_settings(tmp_path, record=False)
+        eventually(lambda: "until a restart" in log.read_text())

@@ -135,11 +135,20 @@ class Project:
             raise ConfigError(f"There is no folder {self.folder}. `adjudge init` starts a project.")
         file = find_file(self.folder, "adjudge")
         self.settings = yamlfile.load(file, Settings, folder=self.folder) if file else Settings()
+        self._settings_stamp = self._stamp_settings()
         self._loaded: dict[str, tuple[Path, tuple[int, ...], Decision]] = {}
         self._bundled = cache(self._load_bundled)
         # Set by whoever has the ledger open: for each promoted decision, how to load it.
         self.promoted: Callable[[], Mapping[str, Callable[[], Decision]]] = dict
         self.recorded: Callable[[], Iterable[str]] = list  # and the decisions that it knows
+
+    def _stamp_settings(self) -> list[tuple[int, ...]]:
+        return [file_stamp(self.folder / f"adjudge{suffix}") for suffix in _SUFFIXES]
+
+    def notice_settings_edit(self) -> bool:
+        """True once for each edit since `settings` was read."""
+        before, self._settings_stamp = self._settings_stamp, self._stamp_settings()
+        return before != self._settings_stamp
 
     @property
     def ledger_url(self) -> str | None:

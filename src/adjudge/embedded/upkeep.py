@@ -41,7 +41,8 @@ class Upkeep:
 
         # Each on its own thread: a long fit or a slow receiver must not hold up the others.
         couriers = [Courier(self._space, hook) for hook in self._space.project.settings.webhooks]
-        chores = [self._keep_ledger, self._shadow, *(each.deliver for each in couriers)]
+        chores = [self._keep_ledger, self._shadow, self._watch_settings]
+        chores += [each.deliver for each in couriers]
         for work in (partial(_logging_faults, chore) for chore in [self._refit, *chores]):
             threading.Thread(target=repeat, args=[work], name="upkeep", daemon=True).start()
         try:
@@ -56,6 +57,10 @@ class Upkeep:
         gating.take_in_spool(self._space)
         ledger.tallies.flush()
         ledger.expire()
+
+    def _watch_settings(self) -> None:
+        if self._space.project.notice_settings_edit():
+            log.warning("adjudge.yaml has changed. The old settings apply until a restart.")
 
     def _shadow(self) -> None:
         for name in self._space.project.promoted():
