@@ -35,7 +35,7 @@ def workloads(data):
     medium = [row["state"]["evidence"] for row in common.rows(data, "climate_fever", "test")]
     long = [row["state"]["passage"] for row in common.rows(data, "boolq", "test")]
     return {
-        "short": [[text] for text in short[:8]],
+        "short": [[text] for text in short[:32]],
         "medium": [[text] for text in medium[:8]],
         "long": [[text] for text in long if 1400 < len(text) < 1900][:1],
         "batch of 24": [short[8:20] + medium[8:18] + long[:2]],
