@@ -186,6 +186,13 @@ def test_a_login_form_that_comes_back_is_no_success(site, browser):
     assert not result.done
 
 
+def test_another_form_with_a_password_may_come_back(site, browser):
+    form = """<h1>Change password</h1><form method=post action=/?again><label>New password
+      <input type=password name=p></label><button>Change password</button></form>"""
+    secrets = {"new password": "plum77"}
+    assert browser.browse("Change the password", site({"/": form}).url, secrets=secrets).done
+
+
 def test_a_writer_fills_a_field_that_the_task_gives_no_text_for(site, browser, stub, tmp_path):
     model = stub(lambda _: completion(text='{"text": "Keen gardener"}'))
     pen = {"kind": "chat", "url": model.url, "model": "m", "server": "openai"}

@@ -16,6 +16,7 @@ from adjudge.agents.terms import Rarity, share
 SHORTLIST, CHOICES_SHOWN, CHOICES_ASKED = 48, 8, 60
 STEPS_SHOWN = 8
 
+_LOGS_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n\b", re.IGNORECASE)
 _TROUBLE = re.compile(
     r"\b(?:errors?|invalid|incorrect|wrong|failed|required|not (?:valid|found)|try again)\b",
     re.IGNORECASE,
@@ -106,10 +107,11 @@ class Situation:
         return is_owed or is_unchanged or is_unsent or self._is_guessing
 
     def _was_refused(self) -> bool:
-        """The page asks again for the one password that was sent to it."""
-        keys = [each.key for each in self._view.controls if each.type == "password"]
-        was_typed = len(keys) == 1 and self._memory.tried["type", *keys[0]]
-        return bool(was_typed) and self._memory.has_changed and not self._memory.unsaved
+        """A login form that was sent has come back."""
+        view, memory = self._view, self._memory
+        typed = (c for c in view.controls if c.type == "password" and memory.tried["type", *c.key])
+        is_login = any(each and _LOGS_IN.search(each.name) for each in map(view.submitter, typed))
+        return is_login and memory.has_changed and not memory.unsaved
 
     def _name_missing(self) -> bool:
         """The page is about something with only part of a name in the task: a near miss."""
