@@ -7,9 +7,10 @@ import pytest
 from conftest import ROOT, adjudge, write_decision, write_settings
 from upstreams import jev
 
-from adjudge import Lab, LabelledCase
+from adjudge import Choice, Lab, LabelledCase
 from adjudge.content import validate
 from adjudge.decisions.spec import Decision
+from adjudge.evaluation.disguises import DISGUISES, is_altered
 from adjudge.evaluation.lint import lint
 
 DECISION = """\
@@ -137,6 +138,12 @@ def test_doctor_warns_of_overlap_and_no_way_out_but_passes(tmp_path):
     warnings = [line for line in done.stdout.splitlines() if line.startswith("warn")]
     assert (done.returncode, len(warnings)) == (0, 2)
     assert ("'a' and 'b' overlap" in warnings[0], "no way out" in warnings[1]) == (True, True)
+
+
+def test_a_lone_option_beside_a_reserved_one_has_no_name_to_swap():
+    question = Choice(criteria={"refund": "Money back", "needs_review": None})
+    altered = {name for name, each in DISGUISES.items() if is_altered(question, each)}
+    assert altered == {"renamed", "reordered"}
 
 
 def test_the_starter_project_survives_renaming(tmp_path):

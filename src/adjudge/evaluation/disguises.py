@@ -92,3 +92,9 @@ DISGUISES: dict[str, Disguise] = {
     "swapped": partial(_under, lambda names: names[1:] + names[:1]),
     "reordered": lambda q: {name: (name, q.criteria[name]) for name in reversed(q.criteria)},
 }
+
+
+def is_altered(question: Choice, disguise: Disguise) -> bool:
+    """Otherwise the probe would pass without having tried anything."""
+    shown = [(name, real) for name, (real, _) in disguise(question).items()]
+    return len(shown) > 1 and shown != [(name, name) for name in question.outcomes]

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from adjudge.decisions.cases import Prepared, prepare
 from adjudge.decisions.pipeline import NO_MODEL, Pipeline
 from adjudge.evaluation.cases import CaseSet
-from adjudge.evaluation.disguises import DISGUISES, Disguised
+from adjudge.evaluation.disguises import DISGUISES, Disguised, is_altered
 from adjudge.evaluation.statistics import Rate, rate
 from adjudge.evaluation.trying import judge, proposal
 from adjudge.models.settings import LEARNED
@@ -120,7 +120,7 @@ class Prober:
             (n, "", self._cases[n])
             for n in self._answered
             if any(
-                q.type == "choice" and len(q.criteria) > 1
+                q.type == "choice" and is_altered(q, DISGUISES[name])
                 for q in self._cases[n].questions.values()
             )
         ]
