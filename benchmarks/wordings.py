@@ -79,7 +79,8 @@ def sense_examples(row, wording):
     if wording.type == "score" and (step := relations.rise(wording)):
         return [(wording.yes_cues(), senses[::step][1])]
     described = zip(wording.descriptions, senses, strict=False)
-    return [(sense_cues(text, "option"), sense) for text, sense in described if text.words] + [
+    alone = [(sense_cues(t, "option"), sense) for t, sense in described if t.says_something]
+    return alone + [
         (wording.yes_cues() if side else sense_cues(text, "option"), sense)
         for text, sense in zip(wording.outcomes, senses, strict=True)
         if (side := relations.side(text)) is not False

@@ -18,6 +18,7 @@ SIGNS = {HOLDS: "+", FAILS: "-", OPEN: "?", OPPOSED: "x", PARTLY: "~", (1, 1, 0)
 TICKET, REPLY, CHECK = "subject message", "message reply", "source claim"
 QA, READING, SEARCH = "question answer", "passage question", "query document"
 SUPPORTS = "Does the source support the claim?"
+CONTRADICTS = "Does the claim contradict the source?"
 RELEVANCE = "How relevant is the document to the query?"
 
 
@@ -56,6 +57,11 @@ LEFT_ALONE = [
     (REPLY, "Should the reply to this message be escalated to support?"),
     (REPLY, "The reply answers the message. Rate its politeness.", ["Low", "High"]),
     (QA, "Is the answer hallucinated?"),
+    (TICKET, "Is the subject of the message relevant?"),
+    (QA, "Is the question off-topic?"),
+    ("message order", "Does the message confirm the order?"),
+    (CHECK, "Does the source support or refute the claim?"),
+    (CHECK, SUPPORTS, "supported unsupported spam abusive"),
     ("request notes", "Is the address correct?"),
     ("proposal resident_comment", "Does the resident support the proposal?"),
     ("proposal resident_comment", "Does the resident agree with the proposal?"),
@@ -119,6 +125,16 @@ RECOGNISED = [
     ),
     ("support claim +-", CHECK, "Check the claim for hallucinations.", "pass fail"),
     ("answer question ox", READING, "By the passage, is the answer to the question no?"),
+    ("support claim x+", CHECK, CONTRADICTS, {"yes": "It does", "no": "It does not"}),
+    ("support claim ox", CHECK, CONTRADICTS, {"true": "Yes", "false": "No"}),
+    ("support claim x+", CHECK, CONTRADICTS, "Y N"),
+    ("support claim ox", CHECK, "How much does the claim contradict the source?", ["0.0", "1.0"]),
+    ("support claim -+", CHECK, "How well does the source support the claim?", ["-2", "0", "1"]),
+    ("support claim +x?", CHECK, SUPPORTS, "yes no other"),
+    ("support claim -+", CHECK, "Isn\u2019t the claim supported by the source?"),
+    ("support claim +-", CHECK, "Is it false that the source supports the claim?"),
+    ("support text_a -+", "text_a text_b", "Does text_b entail text_a?"),
+    ("support text_b -+", "text_a text_b", "Does text A entail text B?"),
     ("same +-", "a b", "Are `a` and `b` not duplicates?"),
 ]
 

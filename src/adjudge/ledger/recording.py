@@ -71,7 +71,10 @@ def current(connection: sa.Connection, keys: Iterable[CaseKey]) -> dict[Any, Row
 
 
 def is_final(row: Row) -> bool:
-    """Someone may have acted on it, so a new version or model does not replace it."""
+    """Someone may have acted on it, so a new version or model does not replace it.
+
+    With no case id, the same input is not the same case, and is decided afresh.
+    """
     return bool(row["accepted"] and row["case_id"]) or row["labels"] is not None
 
 

@@ -24,13 +24,16 @@ _ASIDE = re.compile(
     r"\b[^,.?]*|[.;] (?:otherwise|(?:\w+ )?(?:no|false) (?:if|for|when|otherwise))\b.*",
     re.IGNORECASE,
 )
-_NOT = re.compile(r"n['\u2019]t\b")
+_NOT = re.compile(r"n't\b|\bit (?:false|untrue) that\b|\blittle(?= to do)")
 # "Isn't it so?" asks whether it is so.
 _FILLER = re.compile(
     r" or not\b|(?<=[.?] )(?:answer|reply|respond|return)(?: with)? (?:yes or no|true or false)\.?$"
     r"|(?:(?<=^is)|(?<=^are)|(?<=^does))n't"
 )
 _SKIPPED = frozenset(("the", "a", "an", "s"))
+_ECHOES = frozenset(
+    (*",.:", "it", "they", "is", "are", "do", "does", "did", "not", "yes", "no", "true", "false")
+)
 _PAUSES = frozenset((*",.;:?", "but", "if", "even", "whether"))
 _DENIAL = re.compile(
     r"not?|non|never|neither|nothing|none|nowhere|cannot|without|free|absent|missing"
@@ -48,9 +51,11 @@ class Text:
     """Lower-case words, with each mention of a field as one `FIELD`."""
 
     def __init__(self, text: str, names: Mapping[str, str]):
+        self.source = text
         self.words: list[str] = []
         self.places: dict[str, int] = {}  # of each field's first mention
-        tokens = _TOKEN.findall(_NOT.sub(" not", _FILLER.sub("", text.lower())))
+        plain = _with_backticks(text, names).lower().replace("\u2019", "'")
+        tokens = _TOKEN.findall(_NOT.sub(" not", _FILLER.sub("", plain)))
         last = None
         for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
             word = token.removesuffix("s")
@@ -71,6 +76,11 @@ class Text:
     def stems(self) -> list[str]:
         return [*map(stem, self.words)]
 
+    @property
+    def says_something(self) -> bool:
+        """Unlike "It does", which only echoes the question."""
+        return not _ECHOES.issuperset(self.words)
+
     def grams(self, mark: str, weight: float = 1) -> Cues:
         ends = ["^", *self.stems, "$"]
         pairs = {f"{mark}{a} {b}": 0.7 * weight for a, b in pairwise(ends)}
@@ -83,6 +93,17 @@ class Text:
             sign = 1 if word in _PAUSES else sign
             yield word, sign
             sign *= -1 if _DENIAL.fullmatch(word) else 1
+
+
+def _with_backticks(text: str, names: Mapping[str, str]) -> str:
+    """Around the whole names of fields, such as text_b or "text B", that were written without."""
+    for path in dict.fromkeys(names.values()):
+        words = spaced(path).split()
+        if len(words) > 1 and len(path) < len(text):
+            name = "[ _]".join(map(re.escape, words))
+            bare = rf"(?<![`\w.])(?i:{name})(?<! a)(?![`\w])"  # but not "Is the text a poem?"
+            text = f"`{path}`".join(re.split(bare, text))
+    return text
 
 
 class Wording:
@@ -124,7 +145,7 @@ class Wording:
         """For what a yes would mean."""
         cues = Counter(sense_cues(self.core, "asked"))
         if self.type == "noul":
-            no, yes = (sense_cues(each, "side") if each.words else {} for each in self.outcomes)
+            no, yes = (sense_cues(e, "side") if e.says_something else {} for e in self.outcomes)
             cues.update(yes)
             cues.subtract(no)
         return dict(cues)

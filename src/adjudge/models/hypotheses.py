@@ -49,7 +49,7 @@ _UNDECIDED = re.compile(
     r"|^none of the|\bcannot be (determined|told)"
 )
 _OFF_THE_SCALE = 1.6  # for "unknown" among amounts
-_SIDES = {"yes": 1, "true": 1, "no": 0, "false": 0}
+SIDES = {"yes": 1, "true": 1, "no": 0, "false": 0}
 DEGREES = {
     word: rank
     for rank, words in enumerate(
@@ -308,9 +308,9 @@ def _choice(asked: str, descriptions: dict[str, str], shortlist: int) -> OneText
     spoken |= zip(ordinary, spaced_options(ordinary), strict=True)
     catch_alls |= {n for n in ordinary if spoken[n] != spaced(n) and is_catch_all(spoken[n])}
 
-    by_side = {_SIDES.get(spoken[name]): descriptions[name] for name in ordinary}
+    by_side = {SIDES.get(spoken[name]): descriptions[name] for name in ordinary}
     if asked and len(ordinary) == 2 and by_side.keys() == {0, 1}:
-        sides = tuple(_SIDES.get(spoken[name]) for name in descriptions)
+        sides = tuple(SIDES.get(spoken[name]) for name in descriptions)
         return _yes_no(asked, by_side[1], by_side[0], sides)
     texts = {name: descriptions[name] or spoken[name] for name in descriptions}
     if amounts := _amount_options(asked, texts, catch_alls):

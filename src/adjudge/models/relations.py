@@ -6,9 +6,12 @@ for what each outcome stands for, and for which field is the claim.
 `benchmarks/wordings.py` fits them.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from itertools import permutations
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +30,7 @@ from adjudge.models.comparing import (
 )
 from adjudge.models.cues import Cues, Text, Wording, sense_cues
 from adjudge.models.engine.encoders import Floats
-from adjudge.models.hypotheses import DEGREES, softmax
+from adjudge.models.hypotheses import DEGREES, SIDES, is_catch_all, softmax
 from adjudge.models.statements import MAX_QUESTION_CHARACTERS
 from adjudge.models.text import render
 from adjudge.questions import Question
@@ -39,8 +42,10 @@ SENSES = (HOLDS, FAILS, OPPOSED, OPEN, PARTLY)
 SURE_OF_KIND, SURE_OF_SENSES = 0.7, 0.8
 CLEAR_LEAD = 1.0  # in log-odds; otherwise the fields' lengths say which is the claim
 
-_SIDES = {"yes": True, "true": True, "no": False, "false": False}
-_UNITS = frozenset(("of", "it", "them", "star", "stars", "point", "points"))
+Reading = tuple[tuple[Sense, ...], float]  # a sense for each outcome, and the chance that it is so
+
+_YES_OR_NO = {name: bool(side) for name, side in SIDES.items()} | {"y": True, "n": False}
+_NUMBER = re.compile(r"([-+]?\d{1,9}(?:\.\d{1,9})?) ?(?:%|stars?|points?)?")
 _AMOUNTS = DEGREES | {"not at all": 0, "nothing": 0, "zero": 0, "barely": 1, "mostly": 4}
 _AMOUNTS |= dict.fromkeys(("all", "everything", "fully", "completely", "entirely", "totally"), 6)
 
@@ -91,17 +96,17 @@ def relation(question: Question, fields: Mapping[str, bool]) -> Relation | None:
 
 
 def _senses_of(outcome: Text) -> Floats:
+    """The chance of each of `SENSES`."""
     return fitted("sense").probabilities(sense_cues(outcome, "option"))
 
 
-def _yes_or_no(wording: Wording) -> tuple[tuple[Sense, ...], float]:
-    chances = fitted("sense").probabilities(wording.yes_cues())
-    holds = float(chances[0])
-    yes = HOLDS if holds > 0.5 else (FAILS, OPPOSED, OPEN)[chances[1:4].argmax()]
+def _yes_or_no(wording: Wording) -> Reading:
+    holds, *others, _ = fitted("sense").probabilities(wording.yes_cues()).tolist()
+    yes = HOLDS if holds > 0.5 else SENSES[1 + int(np.argmax(others))]
     return (opposite(yes), yes), max(holds, 1 - holds)
 
 
-def _ends(wording: Wording) -> tuple[tuple[Sense, ...], float]:
+def _ends(wording: Wording) -> Reading:
     """Of a score. Bare amounts measure whatever is asked about; other levels say it themselves."""
     if step := rise(wording):
         senses, trust = _yes_or_no(wording)
@@ -120,49 +125,60 @@ def rise(wording: Wording) -> int:
 
 
 def _amount(level: Text) -> float | None:
-    words = " ".join(word for word in level.words if word not in _UNITS)
-    return int(words) if words.isdecimal() and len(words) < 4 else _AMOUNTS.get(words or "?")
+    if number := _NUMBER.fullmatch(level.source.strip()):
+        return float(number[1])
+    return _AMOUNTS.get(" ".join(level.words).partition(" of ")[0] or "?")
 
 
 def side(option: Text) -> bool | None:
     """Of an option called yes or no, which means whatever is asked."""
-    return _SIDES.get(option.words[0]) if option.words[1:2] == [":"] else None
+    return _YES_OR_NO.get(option.source.partition(":")[0].lower())
 
 
-def _options(wording: Wording) -> tuple[tuple[Sense, ...], float]:
+def _options(wording: Wording) -> Reading:
     if len(wording.outcomes) > len(SENSES):
         return (), 0
-    asked = fitted("sense").probabilities(wording.yes_cues())
-    denied = np.array([1 - asked[0], asked[0], 0, 0, 0])
-    chances = [
-        _senses_of(each) if side(each) is None else (asked if side(each) else denied)
-        for each in wording.outcomes
-    ]
-    by_both = _assign(chances)
-    if not all(each.words for each in wording.descriptions):
-        return by_both
+    options = list(zip(wording.outcomes, wording.descriptions, strict=True))
     # Where they are clear, descriptions count and names do not.
-    described = _assign([*map(_senses_of, wording.descriptions)])
-    return described if described[1] >= SURE_OF_SENSES else by_both
+    if all(text.says_something and side(option) is None for option, text in options):
+        described = _assign([_senses_of(text) for _, text in options])
+        if described[1] >= SURE_OF_SENSES:
+            return described
+    asked = fitted("sense").probabilities(wording.yes_cues())
+    return _assign([_chances(option, text, asked) for option, text in options])
 
 
-def _assign(chances: list[Floats]) -> tuple[tuple[Sense, ...], float]:
+def _chances(option: Text, description: Text, asked: Floats) -> Floats:
+    if (is_yes := side(option)) is None:
+        is_way_out = is_catch_all(option.source.partition(":")[0])
+        return np.eye(len(SENSES))[SENSES.index(OPEN)] if is_way_out else _senses_of(option)
+    chances = asked if is_yes else np.array([1 - asked[0], asked[0], 0, 0, 0])
+    # A description at odds with the question leaves the reading in doubt.
+    return chances * np.sqrt(_senses_of(description)) if description.says_something else chances
+
+
+def _assign(chances: list[Floats]) -> Reading:
     """The likeliest way to give each option a sense of its own, one of them being that it holds."""
-    count = len(chances)
-    ways = np.array(list(permutations(range(len(SENSES)), count)))
-    ways = ways[(ways == 0).any(axis=1)]
-    weights = np.array(chances)[np.arange(count), ways].prod(axis=1) + 1e-12
-    best = ways[weights.argmax()]
-    trust = float(weights[ways[:, best.argmin()] == 0].sum() / weights.sum())
-    return _shared_out([SENSES[index] for index in best]), trust
+    ways: defaultdict[tuple[Sense, ...], float] = defaultdict(float)
+    for order in permutations(range(len(SENSES)), len(chances)):
+        if HOLDS in (senses := [SENSES[index] for index in order]):
+            weight = prod(each[index] for each, index in zip(chances, order, strict=True))
+            ways[_shared_out(senses)] += weight + 1e-12
+    best, total = max(ways, key=ways.__getitem__), sum(ways.values())
+    if ways[best] <= total / 2:  # some option stands for none of these
+        return (), 0
+    return best, sum(w for way, w in ways.items() if way[best.index(HOLDS)] == HOLDS) / total
 
 
 def _shared_out(senses: list[Sense]) -> tuple[Sense, ...]:
     """Each finding should go to one option: "fails" takes whichever no other option claims."""
     if len(senses) == 2 and OPPOSED not in senses:
         return tuple(each if each == HOLDS else FAILS for each in senses)
-    rest = {(True, False): OPPOSED, (False, True): OPEN}.get((OPEN in senses, OPPOSED in senses))
-    return tuple(rest if rest and each == FAILS else each for each in senses)
+    if FAILS not in senses and OPPOSED not in senses:  # as in all, some and none
+        return tuple(FAILS if each == OPEN else each for each in senses)
+    unclaimed = [each for each in (OPEN, OPPOSED) if each not in senses]
+    rest = unclaimed[0] if len(unclaimed) == 1 else FAILS
+    return tuple(rest if each == FAILS else each for each in senses)
 
 
 _READERS = {"noul": _yes_or_no, "score": _ends, "choice": _options}
