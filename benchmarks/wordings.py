@@ -2,7 +2,8 @@
 
 python benchmarks/wordings.py [--fit]
 
-The wordings, in `question_cases`, are model-labelled and were written without sight of the code.
+The wordings, in `question_cases`, are model-labelled. The held-out ones were written without sight
+of the code.
 """
 
 import argparse

@@ -121,9 +121,9 @@ def freeze(
             count=count,
             replace_model=replace_model,
         )
-    say_json(found) if as_json else say(
-        f"Froze {counted(found.cases, 'case')} as @{title}: {found.hash}"
-    )
+    if as_json:
+        return say_json(found)
+    say(f"Froze {counted(found.cases, 'case')} as @{title}: {found.hash}")
 
 
 @holdout.command("list")
